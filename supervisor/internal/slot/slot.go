@@ -75,8 +75,10 @@ type Machine struct {
 	stopRequested bool
 	// restartRequested is set once the current worker is to be replaced by another for the same job.
 	restartRequested bool
-	timeouts         Timeouts
-	started          time.Time
+	// heardEarly is set if the worker's first heartbeat has come before the end of its launch.
+	heardEarly bool
+	timeouts   Timeouts
+	started    time.Time
 	// deadline is when the next heartbeat is due, the grace period ends, or the back-off ends, depending on the
 	// phase.
 	deadline time.Time
@@ -99,10 +101,14 @@ func (m *Machine) Started(now time.Time, job Job, timeouts Timeouts) {
 	m.current, m.phase, m.timeouts = job, running, timeouts
 	m.stopRequested, m.restartRequested = false, false
 	m.started, m.deadline = now, now.Add(timeouts.Start)
+	if m.heardEarly {
+		m.Heartbeat(now)
+	}
 }
 
 // Heartbeat records a heartbeat.
 func (m *Machine) Heartbeat(now time.Time) {
+	m.heardEarly = m.phase == launching
 	if m.phase == running {
 		m.deadline = now.Add(m.timeouts.Heartbeat)
 	}
@@ -123,6 +129,7 @@ func (m *Machine) Ended(now time.Time) (failed bool) {
 		delay = m.Jitter(delay)
 	}
 	m.phase, m.started, m.deadline = empty, time.Time{}, now.Add(delay)
+	m.heardEarly = false
 	return failed
 }
 

@@ -147,3 +147,19 @@ func TestNeverTwoWorkersAndAlwaysTheWantedOne(t *testing.T) {
 		}
 	})
 }
+
+func TestAHeartbeatDuringTheLaunchEndsTheStartTimeout(t *testing.T) {
+	now, job := time.Unix(1, 0), Job{TopologyID: "t", Since: 1}
+	for heard, want := range map[bool]time.Duration{false: limits.Start, true: limits.Heartbeat} {
+		var m Machine
+		m.Want(job)
+		m.Next(now)
+		if heard {
+			m.Heartbeat(now)
+		}
+		m.Started(now, job, limits)
+		if _, deadline := m.Next(now); deadline.Sub(now) != want {
+			t.Errorf("heard is %t, and the worker has %v", heard, deadline.Sub(now))
+		}
+	}
+}
