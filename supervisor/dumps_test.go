@@ -18,11 +18,15 @@ func (h *host) askForStacks(work gale.TopologyWork) {
 	h.assign(work)
 }
 
-// untilWorkerIsHeard must come before a request for a dump. A worker prints its id while it is still being launched,
-// when the supervisor would refuse the request.
-func (h *host) untilWorkerIsHeard() {
+// launchForDump returns once the launch is over, since the supervisor refuses a dump until then. Only then does it
+// pass on a changed directive.
+func (h *host) launchForDump() (gale.TopologyWork, int) {
 	h.Helper()
-	h.untilNimbusSees("the worker is heard", func() bool { return len(h.reports) > 0 && h.reports[0].Stats != nil })
+	work, pid := h.launch("t", "")
+	work.Directive.Active = false
+	h.assign(work)
+	h.until("the worker is deactivated", func() bool { return strings.Contains(h.stdout("t"), "active false") })
+	return work, pid
 }
 
 func (h *host) untilDumpFails(reason string) {
@@ -44,8 +48,7 @@ func (h *host) storedProfiles() (count int) {
 
 func TestAReplacementIsNotAskedForTheFrozenWorkersStacks(t *testing.T) {
 	h := newHost(t, nil)
-	work, pid := h.launch("t", "")
-	h.untilWorkerIsHeard()
+	work, pid := h.launchForDump()
 	h.check(syscall.Kill(pid, syscall.SIGSTOP))
 	h.askForStacks(work)
 	h.until("the request is passed on", func() bool { return h.storedProfiles() == 1 })
@@ -61,8 +64,7 @@ func TestAReplacementIsNotAskedForTheFrozenWorkersStacks(t *testing.T) {
 
 func TestADumpWithoutAFileIsAFailure(t *testing.T) {
 	h := newHost(t, nil)
-	work, _ := h.launch("t", "")
-	h.untilWorkerIsHeard()
+	work, _ := h.launchForDump()
 	h.askForStacks(work)
 	h.untilDumpFails("could not save")
 }

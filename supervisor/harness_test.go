@@ -159,12 +159,18 @@ func newHost(t *testing.T, settings conf.Config) *host {
 	return newSerialHost(t, settings)
 }
 
+// slotPorts counts the ports that hosts have tried.
+var slotPorts atomic.Int32
+
 func newSerialHost(t *testing.T, settings conf.Config) *host {
 	h := &host{T: t, blobs: map[string][]byte{}, unsent: map[string][]byte{}}
 	dir := t.TempDir()
-	port, err := process.ProbePort("127.0.0.1:0")
-	h.check(err)
-	h.port = int32(port)
+	// The slot's port is free while no worker runs, so it must lie below the range that other sockets are given.
+	h.until("a port is free", func() bool {
+		h.port = 20000 + (int32(os.Getpid()%100)*100+slotPorts.Add(1))%10000
+		_, err := process.ProbePort(fmt.Sprint("127.0.0.1:", h.port))
+		return err == nil
+	})
 	h.cfg = conf.Merge(conf.Config{
 		conf.StormLocalDir.Name:        dir,
 		conf.StormLogDir.Name:          filepath.Join(dir, "logs"),
