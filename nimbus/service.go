@@ -91,6 +91,9 @@ func (s service) bindLifecycle() {
 	handle(s, gale.SetRuntime, func(_ context.Context, l *leader.Leader, a gale.RuntimeArgs) (string, error) {
 		return l.Lifecycle.SetRuntime(a)
 	})
+	handle(s, gale.GetRuntime, func(_ context.Context, l *leader.Leader, a storm.NameArgs) (gale.RuntimeInfo, error) {
+		return l.Lifecycle.Runtime(a.Name)
+	})
 }
 
 func (s service) bindCluster() {

@@ -10,13 +10,15 @@ import (
 
 // codeFor returns the code of a topology's components. A Go program has its own.
 // In a worker that is gale itself, each component's kind says what runs it.
-func codeFor(own *blueprint.Blueprint, t *model.Topology) (*blueprint.Blueprint, error) {
+func codeFor(own *blueprint.Blueprint, t *model.Topology, hasHost bool) (*blueprint.Blueprint, error) {
 	if own != nil && own.Connectors() == nil {
 		return own, nil
 	}
 	code := &blueprint.Blueprint{}
 	for _, c := range t.Components {
 		switch {
+		case hasHost && c.NeedsHost():
+			code.Add(&blueprint.Component{Component: c})
 		case c.Kind == model.Shell:
 			code.Add(shellCode(c, c.Command))
 		case c.Kind == model.Go:
@@ -28,7 +30,7 @@ func codeFor(own *blueprint.Blueprint, t *model.Topology) (*blueprint.Blueprint,
 			}
 			code.Add(connector)
 		case c.Kind == model.Java:
-			return nil, fmt.Errorf("%s %q is Java code, which a native worker cannot run", c.Role, c.ID)
+			return nil, fmt.Errorf("%s %q is Java code, and this worker was given no JVM", c.Role, c.ID)
 		default:
 			return nil, fmt.Errorf("%s %q is of the kind %q, which this worker cannot run", c.Role, c.ID, c.Kind)
 		}

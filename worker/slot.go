@@ -35,7 +35,7 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	if err != nil {
 		return err
 	}
-	code, err = codeFor(code, &spec.Topology)
+	code, err = codeFor(code, &spec.Topology, spec.Host != nil)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func BenchmarkPeers(b *testing.B) {
 		})
 	}
 	for _, shape := range shapes.Throughput() {
-		systems := []system{gale, stormTuned, jstormTuned}
+		systems := []system{gale, galeJava, stormTuned, jstormTuned}
 		if shape.Workers > 1 {
 			systems = append(systems, galeSync)
 		} else if !shape.Acked {
@@ -42,14 +42,14 @@ func BenchmarkPeers(b *testing.B) {
 		}
 		row(shape, systems...)
 	}
-	row(shapes.ExactlyOnce, gale, trident, flink)
+	row(shapes.ExactlyOnce, gale, galeTrident, trident, flink)
 	// Storm's batches only add to its latency, and the shell's rate is the child's.
 	row(shapes.Shape{Kind: shapes.Shell, Acked: true, Workers: 1}, gale, stormDefault)
-	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 1}, gale, stormDefault)
-	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 2}, gale, stormDefault, galeSync)
-	row(shapes.Shape{Kind: shapes.Idle, Workers: 1}, gale, stormDefault)
+	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 1}, gale, galeJava, stormDefault)
+	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 2}, gale, galeJava, stormDefault, galeSync)
+	row(shapes.Shape{Kind: shapes.Idle, Workers: 1}, gale, galeJava, stormDefault)
 	b.Run(shapes.KafkaRow, func(b *testing.B) {
-		for _, s := range []relayer{galeRelay, stormRelay} {
+		for _, s := range []relayer{galeRelay, galeJavaRelay, stormRelay} {
 			b.Run(s.name, func(b *testing.B) { runKafka(b, s) })
 		}
 	})

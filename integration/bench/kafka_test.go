@@ -41,16 +41,20 @@ type relayer struct {
 
 var (
 	galeRelay = relayer{"gale", nil, installGaleRelay, func(p fixture.Running) bool { return p.Getenv(workerlink.SpecEnv) != "" }}
+	// These belong to the Java topology, and are the same on both systems.
+	javaRelaySettings = conf.Config{
+		"topology.max.spout.pending":    20_000,
+		"spout.commit.period.ms":        1000,
+		"consumer.max.poll.records":     2000,
+		"consumer.receive.buffer.bytes": 1 << 20,
+		"producer.batch.size":           256 << 10,
+		"producer.linger.ms":            20,
+	}
+	galeJavaRelay = relayer{galeJava.name, javaRelaySettings, installGaleJavaRelay, func(p fixture.Running) bool { return slices.Contains(p.Args, fixture.HostClass) }}
 	// Storm's wait strategies are set to sleep at once, since spinning would count against its CPU time.
-	stormRelay = relayer{"storm", conf.Merge(stormTuned.settings, conf.Config{
-		"topology.max.spout.pending":                          20_000,
+	stormRelay = relayer{"storm", conf.Merge(stormTuned.settings, javaRelaySettings, conf.Config{
 		"topology.bolt.wait.progressive.level2.count":         0,
 		"topology.backpressure.wait.progressive.level2.count": 0,
-		"spout.commit.period.ms":                              1000,
-		"consumer.max.poll.records":                           2000,
-		"consumer.receive.buffer.bytes":                       1 << 20,
-		"producer.batch.size":                                 256 << 10,
-		"producer.linger.ms":                                  20,
 	}), installStormRelay, func(p fixture.Running) bool {
 		return slices.Contains(p.Args, "org.apache.storm.daemon.worker.Worker") && !slices.Contains(p.Args, "org.apache.storm.LogWriter")
 	}}
@@ -70,11 +74,26 @@ func installGaleRelay(b *testing.B) func(conf.Config) {
 }
 
 func installStormRelay(b *testing.B) func(conf.Config) {
-	install, zookeeper := fixture.StormInstall{Daemons: fixture.Storm(b), Worker: fixture.StormKafkaWorker(b)}, fixture.ZooKeeper(b)
+	install, zookeeper := installWithKafka(b), fixture.ZooKeeper(b)
+	return submitJavaRelay(b, install, func() *fixture.Legacy {
+		fixture.StartZooKeeper(b, zookeeper, b.TempDir())
+		return fixture.StartStorm(b, install, "")
+	})
+}
+
+func installGaleJavaRelay(b *testing.B) func(conf.Config) {
+	install := installWithKafka(b)
+	return submitJavaRelay(b, install, installGaleForJava(b, install))
+}
+
+func installWithKafka(b *testing.B) fixture.StormInstall {
+	return fixture.StormInstall{Daemons: fixture.Storm(b), Worker: fixture.StormKafkaWorker(b)}
+}
+
+func submitJavaRelay(b *testing.B, install fixture.StormInstall, start func() *fixture.Legacy) func(conf.Config) {
 	return func(settings conf.Config) {
 		jar := jarOfShapes(b, install.Worker, "KafkaRelay", "org.apache.storm", settings)
-		fixture.StartZooKeeper(b, zookeeper, b.TempDir())
-		client := install.Worker.With(jar).With(filepath.Join(fixture.StartStorm(b, install, "").Home, "conf"))
+		client := install.Worker.With(jar).With(filepath.Join(start().Home, "conf"))
 		fixture.Run(b, client.Command("-Dstorm.jar="+jar, "KafkaRelay", fixture.KafkaAddr))
 	}
 }

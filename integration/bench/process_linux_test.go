@@ -17,7 +17,7 @@ import (
 // cpuTime reads each process's CPU clock, since /proc counts only in hundredths of a second.
 func cpuTime(b *testing.B, pids []int) (sum time.Duration) {
 	const scheduled = 2 // CPUCLOCK_SCHED, as in clock_getcpuclockid
-	for _, pid := range pids {
+	for _, pid := range withNativeWorkers(b, pids...) {
 		var t unix.Timespec
 		fixture.Check(b, unix.ClockGettime(^int32(pid)<<3|scheduled, &t))
 		sum += time.Duration(t.Nano())
@@ -35,11 +35,15 @@ func stolenTime(b *testing.B) time.Duration {
 	return time.Duration(ticks) * 10 * time.Millisecond / time.Duration(runtime.NumCPU())
 }
 
-// residentMiB returns the memory of the largest of these processes.
+// residentMiB returns the memory of the largest of these workers.
 func residentMiB(b *testing.B, pids ...int) (most float64) {
 	for _, pid := range pids {
-		resident, _ := memoryMiB(b, pid)
-		most = max(most, resident)
+		var sum float64
+		for _, part := range withNativeWorkers(b, pid) {
+			resident, _ := memoryMiB(b, part)
+			sum += resident
+		}
+		most = max(most, sum)
 	}
 	return most
 }
@@ -53,4 +57,17 @@ func memoryMiB(b *testing.B, pid int) (resident, own float64) {
 	fixture.Check(b, err)
 	page := float64(os.Getpagesize()) / (1 << 20)
 	return resident * page, (resident - shared) * page
+}
+
+// withNativeWorkers adds the native worker of each process that is a component host, since the two make one worker.
+func withNativeWorkers(b *testing.B, pids ...int) (all []int) {
+	for _, pid := range pids {
+		all = append(all, pid)
+		if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.Contains(string(command), fixture.HostClass) {
+			group, err := unix.Getpgid(pid)
+			fixture.Check(b, err)
+			all = append(all, group)
+		}
+	}
+	return all
 }

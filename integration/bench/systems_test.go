@@ -43,6 +43,7 @@ var (
 	gale         = system{"gale", nil, galeSchedule, installGale}
 	galeSync     = system{"gale-sync", conf.Config{conf.NettySyncMode.Name: true}, galeSchedule, installGale}
 	galeDev      = system{"gale-dev", nil, schedule{warmUp: time.Second / 2, interval: 2 * time.Second / 3, count: 3}, installGaleDev}
+	galeJava     = system{"gale-java", nil, jvmSchedule, installGaleJava}
 	stormDefault = system{"storm-default", nil, jvmSchedule, installStorm}
 	stormTuned   = system{"storm", conf.Config{
 		"topology.producer.batch.size":         1000,
@@ -52,11 +53,14 @@ var (
 		"topology.disable.loadaware.messaging": true,
 		"topology.worker.childopts":            "-Xms2g -Xmx2g -XX:+UseParallelGC",
 	}, jvmSchedule, installStorm}
-	trident = system{"trident", conf.Merge(stormTuned.settings, conf.Config{
+	// These belong to the shape, and so gale gets them too.
+	tridentSettings = conf.Config{
 		"topology.acker.executors":                    1,
 		"topology.max.spout.pending":                  4,
 		"topology.trident.batch.emit.interval.millis": 1,
-	}), jvmSchedule, installStorm}
+	}
+	trident     = system{"trident", conf.Merge(stormTuned.settings, tridentSettings), jvmSchedule, installStorm}
+	galeTrident = system{galeJava.name, tridentSettings, jvmSchedule, installGaleJava}
 	jstormTuned = system{"jstorm", conf.Config{
 		"task.msg.batch.size":     500,
 		"topology.enable.metrics": false,
@@ -90,10 +94,42 @@ func installGaleDev(b *testing.B) starter {
 	}
 }
 
+// installGaleJava submits the same jar as installStorm does, with the same client.
+func installGaleJava(b *testing.B) starter {
+	install := fixture.InstallStorm(b)
+	start := installGaleForJava(b, install)
+	return func(o observer, settings conf.Config) (nimbus, supervisor *fixture.Process) {
+		jar := jarOfShapes(b, install.Worker, mainOf(o.shape), "org.apache.storm", settings)
+		return submitToLegacy(o, start(), jar)
+	}
+}
+
+// installGaleForJava returns what starts gale's daemons on an installation of Storm.
+func installGaleForJava(b *testing.B, install fixture.StormInstall) func() *fixture.Legacy {
+	binary, zookeeper := fixture.ShippedGale(b), fixture.ZooKeeper(b)
+	return func() *fixture.Legacy {
+		fixture.StartZooKeeper(b, zookeeper, b.TempDir())
+		cluster := fixture.LayOutStorm(b, install, "")
+		b.Setenv("STORM_HOME", cluster.Home)
+		cluster.Nimbus, cluster.Supervisor = startGale(b, binary, "nimbus"), startGale(b, binary, "supervisor")
+		awaitSupervisor(b)
+		return cluster
+	}
+}
+
+func awaitSupervisor(b *testing.B) {
+	client := nimbusclient.New(conf.Config{})
+	defer client.Close()
+	fixture.Until(b, "the supervisor has joined", func() bool {
+		info, err := storm.GetClusterInfo.Call(b.Context(), client, thrift.Void{})
+		return err == nil && len(info.Supervisors) > 0
+	})
+}
+
 func startGale(b *testing.B, binary, verb string) *fixture.Process {
 	dir, yaml := b.TempDir(), ""
 	if verb != "dev" {
-		yaml = "storm.zookeeper.servers: [127.0.0.1]"
+		yaml = "storm.zookeeper.servers: [127.0.0.1]\nstorm.local.dir: " + dir + "/local\nstorm.log.dir: " + dir + "/logs"
 	}
 	cmd := exec.Command(binary, verb, "--config", fixture.WriteFile(b, filepath.Join(dir, "storm.yaml"), yaml))
 	cmd.Dir = dir
@@ -111,10 +147,7 @@ func submitToGale(o observer, settings conf.Config) {
 	}.Build(b.Context(), []string{submit.LocalPlatform})
 	fixture.Check(b, err)
 	defer bundle.Close()
-	fixture.Until(b, "the supervisor has joined", func() bool {
-		info, err := storm.GetClusterInfo.Call(b.Context(), client, thrift.Void{})
-		return err == nil && len(info.Supervisors) > 0
-	})
+	awaitSupervisor(b)
 	atomic.StoreInt64(&o.board.Submitted.N, time.Now().UnixNano())
 	fixture.Check(b, bundle.Submit(b.Context(), client, "shape", settings, nil))
 }

@@ -28,7 +28,7 @@ var methodsByPermission = []struct {
 	{Submit, false, `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload
 		beginCreateBlob beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper
 		setBlobMeta deleteBlob updateBlobReplication`},
-	{ViewTopology, false, `getTopologyInfoByName getTopologyInfoByNameWithOpts getWorkers getHealth getUpdate getTopologyTasksToSupervisorIds
+	{ViewTopology, false, `getTopologyInfoByName getTopologyInfoByNameWithOpts getWorkers getHealth getRuntime getUpdate getTopologyTasksToSupervisorIds
 		getTopologyWorkersToSupervisorIds`},
 	{ViewTopology, true, `getTopologyInfo getTopologyInfoWithOpts getTopologyConf getTopology getUserTopology getTopologyPageInfo
 		getComponentPageInfo getComponentPendingProfileActions getLogConfig getTopologyMetric getTopologyMetrics

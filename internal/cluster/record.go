@@ -47,6 +47,8 @@ type Record struct {
 	AutoscaleSecs int32 `thrift:"60,optional"`
 	// Replay marks a topology that is removed once it has processed all of its input.
 	Replay bool `thrift:"61,optional"`
+	// WhyStock says why the submit has given Java code stock workers, if the topology did not ask for them.
+	WhyStock string `thrift:"62,optional"`
 }
 
 // WorkerSpec is what a topology asks of its workers and their placement. It is zero where the dialect has no such settings.

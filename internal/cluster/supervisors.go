@@ -16,6 +16,9 @@ import (
 // NativeRuntime runs Go and shell components without a JVM.
 const NativeRuntime = "native"
 
+// IsNative reports whether a runtime has gale's own workers, with or without a JVM as their component host.
+func IsNative(runtime string) bool { return runtime == NativeRuntime || jvm.IsHosted(runtime) }
+
 // gale keeps its own facts about a supervisor in these entries of scheduler_meta. A supervisor thus has only one
 // node, which appears and disappears as a whole.
 const (

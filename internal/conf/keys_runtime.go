@@ -47,7 +47,7 @@ var (
 
 func runtimeName(v any) (string, error) {
 	name, _ := v.(string)
-	if ok, _ := regexp.MatchString(`^(native|j?storm(@\d[\w.-]{0,63})?)$`, name); !ok {
+	if ok, _ := regexp.MatchString(`^(native|(native\+)?j?storm(@\d[\w.-]{0,63})?)$`, name); !ok {
 		return "", fmt.Errorf("want native, storm, jstorm or a name such as storm@2.8.3, not %s", describe(v))
 	}
 	return name, nil

@@ -23,8 +23,11 @@ const (
 )
 
 // WorkersOf returns the kind of worker that a runtime, such as storm@2.8.3, has. Any name but Storm's and JStorm's
-// means native workers.
+// means native workers. Those with a JVM as their component host also read the keys of its release.
 func WorkersOf(runtime string) Readers {
+	if release, hosted := strings.CutPrefix(runtime, "native+"); hosted {
+		return NativeWorkers | WorkersOf(release)
+	}
 	switch family, _, _ := strings.Cut(runtime, "@"); family {
 	case stormDialect:
 		return StormWorkers

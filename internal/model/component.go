@@ -1,6 +1,10 @@
 package model
 
-import "github.com/gale/gale/internal/conf"
+import (
+	"slices"
+
+	"github.com/gale/gale/internal/conf"
+)
 
 // Role tells spouts from bolts.
 type Role string
@@ -79,6 +83,12 @@ func (c *Component) Stream(id string) *Stream {
 		}
 	}
 	return nil
+}
+
+// NeedsHost reports whether the JVM runs the component, in a topology that has one. That includes shell components,
+// whose numbers and objects must pass through the JSON library of the topology's own release of Storm.
+func (c *Component) NeedsHost() bool {
+	return c.Kind == Java || c.Kind == Shell && !slices.Equal(c.Command, Launcher())
 }
 
 // CanReplay reports whether a spout can resume from a position in a checkpoint.

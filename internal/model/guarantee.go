@@ -17,6 +17,9 @@ func CheckGuarantee(t *Topology, cfg conf.Config) error {
 		return nil
 	}
 	for _, c := range t.Components {
+		if c.Kind == Java {
+			return fmt.Errorf("%s %q is Java code, which takes no part in checkpoints, so the topology cannot run exactly once; unset %s", c.Role, c.ID, conf.ExactlyOnce.Name)
+		}
 		if c.Role == Spout && !c.CanReplay() {
 			return fmt.Errorf("spout %q cannot replay, so the topology cannot run exactly once; make it a topology.Replayer in Go, or unset %s", c.ID, conf.ExactlyOnce.Name)
 		}

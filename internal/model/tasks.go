@@ -13,8 +13,11 @@ import (
 const (
 	AckerID       = "__acker"
 	EventLoggerID = "__eventlogger"
-	MetricsPrefix = "__metrics_"
+	MetricsPrefix = MetricsStream + "_"
 )
+
+// MetricsStream leads from every Java task to the metrics consumers. In Storm 1 it is also the prefix of their ids.
+const MetricsStream = "__metrics"
 
 // MaxTasks is the most tasks that a topology may have, system ones included.
 // An assignment of that many executors still fits a ZooKeeper node.

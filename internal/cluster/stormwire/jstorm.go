@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -17,7 +18,7 @@ func LibraryKey(topologyID, name string) string { return topologyID + "-lib-" + 
 // EncodeCode returns the content of the stormcode.ser of a topology with this configuration and runtime.
 func EncodeCode(code storm.StormTopology, cfg conf.Config, runtime string) ([]byte, error) {
 	if conf.IsJStorm(cfg) {
-		return jstormwire.EncodeThrift(code, strings.TrimPrefix(runtime, JStormFamily))
+		return jstormwire.EncodeThrift(code, strings.TrimPrefix(jvm.Release(runtime), JStormFamily))
 	}
 	return Encode(code)
 }

@@ -1,7 +1,8 @@
 // Package javacode inspects the serialized Java objects of a submitted topology, to tell which workers can run it.
 //
 // Many topologies have Java only as wrappers around shell commands. [UnwrapForNative] extracts those commands, and
-// reports what else needs a JVM. [CheckRunsOnStock] reports what needs native workers.
+// reports what else needs a JVM. [CheckRunsOnStock] reports what needs native workers, and [UnwrapForHost] what needs
+// stock workers.
 package javacode
 
 import (
@@ -22,6 +23,9 @@ import (
 var ErrOldPackages = errors.New("it was built for the backtype.storm packages, which no worker of Storm 1 or 2 has: " +
 	"rebuild it against org.apache.storm, or submit it with the client of Storm 1.2 and " +
 	"-c client.jartransformer.class=org.apache.storm.hack.StormShadeTransformer")
+
+// ErrNeedsNative is wrapped by the error for a topology that stock workers cannot run.
+var ErrNeedsNative = errors.New("only native workers can run it")
 
 // UnwrapForNative is like [UnwrapShells], and also fails if anything else in t needs a JVM.
 func UnwrapForNative(t *storm.StormTopology, jarPath string) error {
@@ -55,7 +59,7 @@ func CheckRunsOnStock(t *storm.StormTopology, cfg conf.Config, jarPath string) e
 		return err
 	}
 	if len(conf.Tasks.Get(cfg)) > 0 {
-		return fmt.Errorf("only native workers can run it, because %s numbers its tasks", conf.Tasks.Name)
+		return fmt.Errorf("%w, because %s numbers its tasks", ErrNeedsNative, conf.Tasks.Name)
 	}
 	manifest, _ := jar.Inspect(jarPath)
 	notGo := !topology.IsGo()
@@ -72,7 +76,7 @@ func CheckRunsOnStock(t *storm.StormTopology, cfg conf.Config, jarPath string) e
 		}
 	}
 	if obstacles := topology.StormObstacles(cfg); len(obstacles) > 0 {
-		return fmt.Errorf("only native workers can run it, because %s", strings.Join(obstacles, ", and "))
+		return fmt.Errorf("%w, because %s", ErrNeedsNative, strings.Join(obstacles, ", and "))
 	}
 	return nil
 }

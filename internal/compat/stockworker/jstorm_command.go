@@ -28,49 +28,58 @@ var defaultLogbackConfig []byte
 
 // Command implements [jvm.Launcher].
 func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.Command, error) {
-	host, dir, port := j.storm.cfg, j.storm.workerDir(w.ID), fmt.Sprint(w.Slot.Port)
-	all := conf.Merge(host, code.Conf)
-	logging, err := j.logging(w, all, install)
+	dir := j.storm.workerDir(w.ID)
+	bound, err := j.storm.bindClasses(w, install)
 	if err == nil {
 		err = j.writeHostConf(filepath.Join(dir, confFile))
 	}
 	if err != nil {
 		return jvm.Command{}, err
 	}
-	bound, err := j.storm.bindClasses(w, install)
-	if err != nil {
-		return jvm.Command{}, err
-	}
-	constraints, _ := jstormwire.ParseConstraints(code.Conf, w.Work.Tasks) // Nimbus has reported what is wrong with them
-	constraint := model.ConstraintFor(constraints, w.Slot.Executors)
-	heap := cmp.Or(constraint.HeapBytes, conf.JStormWorkerBytes(all))
+	command, err := j.jvmCommand(w, code, install, Places{Files: dir, Work: dir, FirstClasses: bound})
+	own := topologyClassPath(w, code, conf.Merge(j.storm.cfg, code.Conf))
+	command.Args = []string{"com.alibaba.jstorm.daemon.worker.Worker", w.Work.ID, w.Slot.Node, fmt.Sprint(w.Slot.Port), w.ID, joinPaths(own...)}
+	return command, err
+}
 
-	// The supervisor's own copies never change, while an update replaces those in stormdist.
+// topologyClassPath returns the topology's part of the class path. It names the supervisor's own copies, which never
+// change, while an update replaces those in stormdist.
+func topologyClassPath(w jvm.Worker, code jvm.Code, all conf.Config) []string {
 	own := conf.TopologyClassPath.Get(all)
 	for _, f := range w.Work.Files {
 		if f.Dependency {
 			own = append(own, filepath.Join(code.Dir, f.LocalName))
 		}
 	}
-	own = append(own, filepath.Join(code.Dir, jarFile))
-	classPath := append([]string{bound}, jstormJars(install, all)...)
+	return append(own, filepath.Join(code.Dir, jarFile))
+}
+
+// jvmCommand returns a worker's command without its main class.
+func (j JStorm) jvmCommand(w jvm.Worker, code jvm.Code, install jvm.Install, at Places) (jvm.Command, error) {
+	host, port := j.storm.cfg, fmt.Sprint(w.Slot.Port)
+	all := conf.Merge(host, code.Conf)
+	logging, err := j.logging(w, all, install, at.Files)
+	constraints, _ := jstormwire.ParseConstraints(code.Conf, w.Work.Tasks) // Nimbus has reported what is wrong with them
+	constraint := model.ConstraintFor(constraints, w.Slot.Executors)
+	heap := cmp.Or(constraint.HeapBytes, conf.JStormWorkerBytes(all))
+
+	classPath := append([]string{at.FirstClasses}, jstormJars(install, all)...)
 	if all["topology.enable.classloader"] != true {
-		classPath = append(classPath, own...)
+		classPath = append(classPath, topologyClassPath(w, code, all)...)
 	}
 	for _, name := range splitList(all["worker.external"]) {
 		classPath = append(classPath, filepath.Join(install.Home, "lib", "ext", name, "*"))
 	}
 	libraries := cmp.Or(joinPaths(conf.JavaLibraryPath.Get(all)...), stormLibraryPath)
 	return jvm.Command{
-		Dir: dir,
+		Dir: at.Work,
 		Options: slices.Concat(
 			[]string{"-server", fmt.Sprint("-Xmx", heap)},
 			conf.WorkerOptions(host, code.Conf, float64(heap>>20), 0, "%ID%", port, "%TOPOLOGYID%", w.Work.ID, "%JSTORM_HOME%", install.Home),
 			strings.Fields(constraint.JVM), logging,
-			[]string{"-Djava.library.path=" + libraries, "-Djstorm.home=" + install.Home, "-Dstorm.conf.file=" + filepath.Join(dir, confFile), "-cp", joinPaths(classPath...)}),
-		Args: []string{"com.alibaba.jstorm.daemon.worker.Worker", w.Work.ID, w.Slot.Node, port, w.ID, joinPaths(own...)},
-		Env:  []string{"LD_LIBRARY_PATH=" + libraries, "jstorm.home=" + install.Home, "jstorm.workerId=" + w.ID},
-	}, nil
+			[]string{"-Djava.library.path=" + libraries, "-Djstorm.home=" + install.Home, "-Dstorm.conf.file=" + filepath.Join(at.Files, confFile), "-cp", joinPaths(classPath...)}),
+		Env: []string{"LD_LIBRARY_PATH=" + libraries, "jstorm.home=" + install.Home, "jstorm.workerId=" + w.ID},
+	}, err
 }
 
 // splitList splits a setting at its commas and spaces.
@@ -108,7 +117,7 @@ func jstormConfDir(install jvm.Install) string {
 
 // logging returns the JVM options that configure a worker's logging. The topology's configuration wins over the
 // install's. Without either, the worker logs to its artifacts directory.
-func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]string, error) {
+func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install, dir string) ([]string, error) {
 	options := []string{
 		"-Djstorm.log.dir=" + conf.StormLogDir.Get(j.storm.cfg), "-Dtopology.name=" + w.Work.Name,
 		fmt.Sprintf("-Dlogfile.name=%s-worker-%d.log", w.Work.Name, w.Slot.Port),
@@ -125,7 +134,7 @@ func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]s
 	if _, err := os.Stat(file); err == nil {
 		return append(options, "-Dlogback.configurationFile="+file), makeLogDir()
 	}
-	file = filepath.Join(j.storm.workerDir(w.ID), "gale-logging.xml")
+	file = filepath.Join(dir, "gale-logging.xml")
 	log := filepath.Join(artifacts.Dir(j.storm.cfg, w.Work.ID, w.Slot.Port), artifacts.Stderr)
 	return append(options, "-Dlogback.configurationFile="+file, "-Dgale.log="+log), os.WriteFile(file, defaultLogbackConfig, 0o644)
 }

@@ -25,15 +25,28 @@ const stormLibraryPath = "/usr/local/lib:/opt/local/lib:/usr/lib:/usr/lib64"
 
 // Command implements [jvm.Launcher]. Unlike Storm, it puts no second JVM in front to copy the worker's output.
 func (l *Storm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.Command, error) {
-	dir, port := l.workerDir(w.ID), strconv.Itoa(int(w.Slot.Port))
-	logging, err := l.logging(dir, install)
-	if err != nil {
-		return jvm.Command{}, err
-	}
+	dir, dist, port := l.workerDir(w.ID), l.distDir(w.Work.ID), strconv.Itoa(int(w.Slot.Port))
 	bound, err := l.bindClasses(w, install)
 	if err != nil {
 		return jvm.Command{}, err
 	}
+	command, err := l.jvmCommand(w, code, install, Places{Files: dir, Work: dir, Code: dist, FirstClasses: bound})
+	command.Args = []string{"org.apache.storm.daemon.worker.Worker", w.Work.ID, w.Slot.Node, fmt.Sprint(w.SupervisorPort), port, w.ID}
+	if jvm.Before(install.Runtime, 2) {
+		command.Args = []string{"org.apache.storm.daemon.worker", w.Work.ID, w.Slot.Node, port, w.ID}
+	}
+	command.Reads = []string{dir, filepath.Join(dir, confFile), dist}
+	if len(w.Work.Files) > 0 {
+		command.Reads = append(command.Reads, filepath.Join(l.cacheRoot(), w.Work.Owner))
+	}
+	command.Writes = []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Join(dist, "shared_by_topology")}
+	return command, err
+}
+
+// jvmCommand returns a worker's command without its main class.
+func (l *Storm) jvmCommand(w jvm.Worker, code jvm.Code, install jvm.Install, at Places) (jvm.Command, error) {
+	port := strconv.Itoa(int(w.Slot.Port))
+	logging, err := l.logging(at.Files, install)
 	if own, _ := code.Conf["topology.logging.config"].(string); own != "" {
 		logging += "," + own
 	}
@@ -42,7 +55,7 @@ func (l *Storm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 	if r := w.Slot.Resources; r != nil {
 		heapMB, offHeapMB = *cmp.Or(r.MemOnHeap, new(0.0)), *cmp.Or(r.MemOffHeap, new(0.0))
 	}
-	libraries := l.libraryPath(w)
+	libraries := l.libraryPath(at.Code)
 	options := slices.Concat([]string{
 		"-server",
 		"-Dlogging.sensitivity=" + cmp.Or(sensitivity, "S3"),
@@ -58,24 +71,11 @@ func (l *Storm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 		"-Dlog4j.configurationFile=" + logging,
 	}, conf.WorkerOptions(l.cfg, code.Conf, heapMB, offHeapMB, "%ID%", port, "%WORKER-PORT%", port, "%WORKER-ID%", w.ID, "%TOPOLOGY-ID%", w.Work.ID), []string{
 		"-Djava.library.path=" + libraries,
-		"-Dstorm.conf.file=" + filepath.Join(dir, confFile),
-		"-Djava.io.tmpdir=" + filepath.Join(dir, "tmp"),
-		"-cp", joinPaths(bound, l.classPath(w, code, install)),
+		"-Dstorm.conf.file=" + filepath.Join(at.Files, confFile),
+		"-Djava.io.tmpdir=" + filepath.Join(at.Work, "tmp"),
+		"-cp", joinPaths(at.FirstClasses, l.classPath(w, code, install, at.Code)),
 	})
-	args := []string{"org.apache.storm.daemon.worker.Worker", w.Work.ID, w.Slot.Node, fmt.Sprint(w.SupervisorPort), port, w.ID}
-	if jvm.Before(install.Runtime, 2) {
-		args = []string{"org.apache.storm.daemon.worker", w.Work.ID, w.Slot.Node, port, w.ID}
-	}
-	dist := l.distDir(w.Work.ID)
-	reads := []string{dir, filepath.Join(dir, confFile), dist}
-	if len(w.Work.Files) > 0 {
-		reads = append(reads, filepath.Join(l.cacheRoot(), w.Work.Owner))
-	}
-	return jvm.Command{
-		Dir: dir, Options: options, Args: args, Env: []string{"LD_LIBRARY_PATH=" + libraries},
-		Reads:  reads,
-		Writes: []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Join(dist, "shared_by_topology")},
-	}, nil
+	return jvm.Command{Dir: at.Work, Options: options, Env: []string{"LD_LIBRARY_PATH=" + libraries}}, err
 }
 
 // logging returns the path of the worker's Log4j configuration, and writes the default one if the install has
@@ -93,15 +93,15 @@ func (l *Storm) logging(workerDir string, install jvm.Install) (string, error) {
 	return file, os.WriteFile(file, defaultLog4jConfig, 0o644)
 }
 
-func (l *Storm) libraryPath(w jvm.Worker) string {
-	resources := filepath.Join(l.distDir(w.Work.ID), resourcesDir)
+func (l *Storm) libraryPath(dist string) string {
+	resources := filepath.Join(dist, resourcesDir)
 	// These are Java's os.name and os.arch.
 	system := map[string]string{"linux": "Linux", "darwin": "Mac_OS_X"}[runtime.GOOS]
 	arch := cmp.Or(map[string]string{"arm64": "aarch64", "386": "i386"}[runtime.GOARCH], runtime.GOARCH)
 	return joinPaths(filepath.Join(resources, system+"-"+arch), resources, cmp.Or(joinPaths(conf.JavaLibraryPath.Get(l.cfg)...), stormLibraryPath))
 }
 
-func (l *Storm) classPath(w jvm.Worker, code jvm.Code, install jvm.Install) string {
+func (l *Storm) classPath(w jvm.Worker, code jvm.Code, install jvm.Install, dist string) string {
 	var path []string
 	if conf.ClassPathBeginningEnabled.Get(l.cfg) {
 		path = conf.TopologyClassPathBeginning.Get(code.Conf)
@@ -110,7 +110,6 @@ func (l *Storm) classPath(w jvm.Worker, code jvm.Code, install jvm.Install) stri
 	if install.Home != "" {
 		path = append(path, os.Getenv("STORM_EXT_CLASSPATH"), cmp.Or(os.Getenv("STORM_CONF_DIR"), filepath.Join(install.Home, "conf")))
 	}
-	dist := l.distDir(w.Work.ID)
 	path = append(path, filepath.Join(dist, jarFile))
 	for _, f := range w.Work.Files {
 		if f.Dependency {

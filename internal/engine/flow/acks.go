@@ -29,6 +29,9 @@ const (
 	AssignedTime
 	// TransientFailReason is FailReason for an error that tells of an outage. See IsTransient.
 	TransientFailReason
+	// FailAll fails every tree of the root's spout task. A worker sends it when its component host has died, since only
+	// the host knew which tuples it had.
+	FailAll
 )
 
 // appendAck buffers one ack for the spout task that owns the tree.

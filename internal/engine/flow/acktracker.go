@@ -63,6 +63,9 @@ const (
 // Task returns the spout task that owns the tree.
 func (r RootID) Task() int { return int(r >> serialBits) }
 
+// AnyRootOf returns a root of a spout task, for an ack that is about all of its trees.
+func AnyRootOf(task int) RootID { return RootID(task) << serialBits }
+
 // Outcome is how a tree ended.
 type Outcome uint8
 
@@ -314,6 +317,9 @@ func (t *AckTracker) Apply(b *Batch) {
 		ack := &acks[i]
 		s := t.slot(ack.Root)
 		if !s.is(ack.Root) {
+			if AckKind(ack.Stream) == FailAll {
+				t.failAll()
+			}
 			continue
 		}
 		switch AckKind(ack.Stream) {
@@ -326,6 +332,8 @@ func (t *AckTracker) Apply(b *Batch) {
 			t.end(s, ack.Root, Failed)
 		case ResetTimeout:
 			s.stamp = t.stamp() | s.stamp&1
+		case FailAll:
+			t.failAll()
 		default:
 			t.addNotice(s, ack, b)
 		}

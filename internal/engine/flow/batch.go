@@ -31,6 +31,9 @@ type Batch struct {
 	// Values holds each tuple's fields, followed by its extra trees as pairs of root and edge id. In a batch of
 	// one ack that gives a reason, it holds that reason.
 	Values []value.Value
+	// Opaque holds Plain tuples, with their streams and trees, as one component host has encoded them for another. The
+	// workers pass it on unread. It is empty in all other batches.
+	Opaque []byte
 	// Times has each tuple's event time. It is empty if no tuple has one.
 	Times []instant.T
 	// Attempt is the execution attempt that the batch was sent in. An inbox drops the batches of other attempts.
@@ -47,6 +50,13 @@ type Batch struct {
 
 // Len is the number of tuples or acks.
 func (b *Batch) Len() int { return b.Plain + len(b.Entries) }
+
+// NewOpaqueBatch returns a batch with a copy of what a component host has encoded.
+func NewOpaqueBatch(tuples int, encoded []byte) *Batch {
+	b := NewPlainBatch(0, tuples, 0)
+	b.Opaque = append(b.Opaque, encoded...)
+	return b
+}
 
 // BatchEntry is the header of one tuple, or one whole ack.
 type BatchEntry struct {
@@ -129,7 +139,10 @@ func (b *Batch) Recycle() {
 	if cap(b.Values) > maxBatchValues {
 		b.Values = nil
 	}
-	*b = Batch{class: b.class, Entries: b.Entries[:0], Values: b.Values, Times: b.Times[:0]}
+	if cap(b.Opaque) > 2*fullBytes {
+		b.Opaque = nil
+	}
+	*b = Batch{class: b.class, Entries: b.Entries[:0], Values: b.Values, Opaque: b.Opaque[:0], Times: b.Times[:0]}
 	batchPools[b.class].Put(b)
 }
 

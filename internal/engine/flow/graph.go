@@ -31,6 +31,8 @@ type Component struct {
 	// upstream assigns times. It reports each time to those spouts, which know the partitions and so can compute
 	// the watermark. RelaysTimes marks all components upstream of such a bolt.
 	ReportsTimes, RelaysTimes bool
+	// Hosted says that a component host runs the tasks, and not the worker itself.
+	Hosted bool
 	// senders is the number of tasks that share each of this component's inboxes.
 	senders int
 }
@@ -70,6 +72,12 @@ func (s *Stream) String() string { return fmt.Sprintf("stream %q of %q", s.ID, s
 
 // Feeds reports whether bolt subscribes to the stream.
 func (s *Stream) Feeds(bolt *Component) bool { return s.subscriptionOf(bolt) != nil }
+
+// ClosesCycle reports whether bolt subscribes to the stream by an edge that closes a cycle.
+func (s *Stream) ClosesCycle(bolt *Component) bool {
+	sub := s.subscriptionOf(bolt)
+	return sub != nil && sub.closesCycle
+}
 
 func (s *Stream) subscriptionOf(bolt *Component) *subscription {
 	for _, sub := range s.subscriptions {

@@ -2,8 +2,10 @@ package jvm
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -120,6 +122,18 @@ func Choose(installs []Install, runtime string) (Install, bool) {
 		return installs[i], true
 	}
 	return Install{}, false
+}
+
+// Require is [Choose] for a worker that is about to start. Its error says what this host lacks.
+func Require(cfg conf.Config, runtime string) (Install, error) {
+	install, installed := Choose(Installs(cfg), runtime)
+	if !installed {
+		return install, fmt.Errorf("this supervisor cannot run %s: list an install in %s, or run gale runtime install %[1]s", runtime, conf.RuntimeHomes.Name)
+	}
+	if _, err := exec.LookPath(install.Java); err != nil {
+		return install, fmt.Errorf("%w: install Java, and set JAVA_HOME or %s", err, conf.RuntimeJavaHomes.Name)
+	}
+	return install, nil
 }
 
 // Java returns the java program for a runtime: that of the most specific configured home, or else of JAVA_HOME, or

@@ -19,6 +19,24 @@ const (
 // Runtime returns a name such as storm@2.8.3.
 func Runtime(family, version string) string { return family + "@" + version }
 
+// hostedPrefix begins the name of a runtime whose native workers have a JVM as their component host.
+const hostedPrefix = "native+"
+
+// Hosted returns the runtime, such as native+storm@2.8.3, whose native workers run Java tasks with a release's classes.
+func Hosted(release string) string { return hostedPrefix + release }
+
+// IsHosted reports whether a runtime is a result of [Hosted].
+func IsHosted(runtime string) bool { return strings.HasPrefix(runtime, hostedPrefix) }
+
+// Release returns the release whose classes a hosted runtime uses. It returns any other runtime as it is.
+func Release(runtime string) string { return strings.TrimPrefix(runtime, hostedPrefix) }
+
+// CanBeHosted reports whether the component host has an adapter for a release.
+func CanBeHosted(release string) bool {
+	return Family(release) == Storm && !Before(release, 1, 2) && Before(release, 3) ||
+		Family(release) == JStorm && !Before(release, 2, 1) && Before(release, 3)
+}
+
 // Family returns the family of a runtime, or "" if the runtime has no stock workers.
 func Family(runtime string) string {
 	if family, _, _ := strings.Cut(runtime, "@"); family == Storm || family == JStorm {
@@ -57,6 +75,9 @@ func Before(runtime string, numbers ...int) bool {
 // interchangeable within a major version, and those of JStorm within a minor one. A wanted runtime without a
 // version accepts every release of its family.
 func compatible(offered, wanted string) bool {
+	if IsHosted(offered) && IsHosted(wanted) {
+		offered, wanted = Release(offered), Release(wanted)
+	}
 	family := Family(wanted)
 	if family == "" || family != Family(offered) {
 		return offered == wanted

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/observe/logfile"
 	"github.com/gale/gale/internal/thrift/gale"
 )
@@ -88,4 +89,27 @@ type Spec struct {
 	Tasks     []model.ComponentTasks `json:"tasks"`
 	Directive gale.Directive         `json:"directive"`
 	Controls  Controls               `json:"controls"`
+	// Host is set if the topology has Java code. Only gale itself serves as the worker of such a topology.
+	Host *Host `json:"host,omitempty"`
+}
+
+// Host says how to start the JVM that runs a worker's Java tasks.
+type Host struct {
+	Program string   `json:"program"`
+	Args    []string `json:"args"`
+	Dir     string   `json:"dir"`
+	// Env adds variables, as NAME=value.
+	Env []string `json:"env"`
+	// CodeFile and ConfFile are the topology's stormcode.ser and stormconf.ser.
+	CodeFile string `json:"codeFile"`
+	ConfFile string `json:"confFile"`
+}
+
+// StderrFile returns the name of the file in LogDir behind the worker's stderr. If there is a JVM, its logging library
+// owns the usual one.
+func (s *Spec) StderrFile() string {
+	if s.Host != nil {
+		return artifacts.JVMStderr
+	}
+	return artifacts.Stderr
 }

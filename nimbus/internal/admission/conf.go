@@ -18,7 +18,7 @@ var unstored = []string{
 
 // checkForStorm refuses values that would crash Storm's workers at each start.
 func checkForStorm(runtime string, cfg conf.Config, components ...model.Component) error {
-	if jvm.Family(runtime) != jvm.Storm {
+	if jvm.Family(jvm.Release(runtime)) != jvm.Storm {
 		return nil
 	}
 	for _, c := range components {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,34 +17,95 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// chooseRuntime decides between native workers and a release of the stock workers. If the topology can do without
-// Java, it also replaces the Java wrappers of shell components in code by plain shell components.
-func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPath string) (string, error) {
+// runtimeChoice is a topology's runtime. If Java code gets stock workers without having asked for them, whyStock says
+// why.
+type runtimeChoice struct {
+	name     string
+	whyStock error
+}
+
+// chooseRuntime decides between native workers, with or without a JVM as their component host, and a release of the
+// stock workers. It also unwraps the shell components in code that native workers will run without Java.
+func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPath string) (runtimeChoice, error) {
 	unwrapped := *code
 	needsJava := javacode.UnwrapForNative(&unwrapped, jarPath)
 	if needsJava == nil {
 		*code = unwrapped
 	}
+	asked := conf.TopologyRuntime.Get(cfg)
+	var whyStock error
+	if needsJava != nil && (asked == "" || cluster.IsNative(asked)) {
+		if p.NoJava != nil && !jvm.IsHosted(asked) {
+			return runtimeChoice{}, fmt.Errorf("%w, and %w", needsJava, p.NoJava)
+		}
+		var hosted string
+		hosted, whyStock = p.chooseHost(code, cfg, jarPath)
+		if whyStock == nil {
+			return runtimeChoice{name: hosted}, nil
+		} else if asked != "" {
+			return runtimeChoice{}, fmt.Errorf("%w, and native workers cannot run that, because %w", needsJava, whyStock)
+		}
+	}
+	name, err := p.chooseWithoutHost(code, cfg, jarPath, needsJava)
+	if err != nil && whyStock != nil && errors.Is(err, javacode.ErrNeedsNative) {
+		err = fmt.Errorf("%w; but they cannot, because %w", err, whyStock)
+	}
+	return runtimeChoice{name, whyStock}, err
+}
+
+// chooseHost returns the runtime whose component host runs the topology's Java code, or why there is none.
+func (p Policy) chooseHost(code *storm.StormTopology, cfg conf.Config, jarPath string) (string, error) {
+	family, asked := p.Client.Family(), conf.TopologyRuntime.Get(cfg)
+	wanted := wantedRuntime(family, code, cfg)
+	if jvm.IsHosted(asked) {
+		wanted = jvm.Release(asked)
+	}
+	offered := runtimesOf(p.Supervisors)
+	for i, name := range offered {
+		offered[i] = jvm.Release(name)
+	}
+	release := jvm.Closest(offered, wanted)
+	lacksHost := func(s cluster.Supervisor) bool {
+		return jvm.Serves(s.Runtimes, release) && !jvm.Serves(s.Runtimes, jvm.Hosted(release))
+	}
+	switch {
+	case family == jvm.Storm && javacode.HasOldPackages(code):
+		return "", javacode.ErrOldPackages
+	case release == "":
+		return "", fmt.Errorf("no supervisor has an install of %s", wanted)
+	case !jvm.CanBeHosted(release):
+		return "", fmt.Errorf("gale runs the classes of Storm 1.2 and 2 and of JStorm 2.1 and later, and not those of %s", release)
+	case asked == "" && slices.ContainsFunc(p.Supervisors, cluster.Supervisor.IsJava):
+		return "", errors.New("a Java supervisor is left in the cluster")
+	case asked == "" && slices.ContainsFunc(p.Supervisors, lacksHost):
+		return "", errors.New("a supervisor has an older version of gale")
+	case !jvm.Serves(runtimesOf(p.Supervisors), jvm.Hosted(release)):
+		return "", errors.New("the supervisors are Storm's, or have an older version of gale")
+	}
+	unwrapped := *code
+	if err := javacode.UnwrapForHost(&unwrapped, cfg, jarPath, conf.EmbeddedStore.Get(p.Conf) == ""); err != nil {
+		return "", err
+	}
+	*code = unwrapped
+	return jvm.Hosted(release), nil
+}
+
+// chooseWithoutHost decides between native workers without a JVM, and stock workers. needsJava says why the former
+// cannot run the topology, or is nil.
+func (p Policy) chooseWithoutHost(code *storm.StormTopology, cfg conf.Config, jarPath string, needsJava error) (string, error) {
 	family, asked := p.Client.Family(), conf.TopologyRuntime.Get(cfg)
 	needsNative := javacode.CheckRunsOnStock(code, cfg, jarPath)
 	if family == jvm.Storm && javacode.HasOldPackages(code) {
 		needsNative = javacode.ErrOldPackages
 	}
-	wanted, offered := wantedRuntime(family, code, cfg), runtimesOf(p.Supervisors)
+	wanted, offered := wantedRuntime(family, code, cfg), slices.DeleteFunc(runtimesOf(p.Supervisors), jvm.IsHosted)
 	if jvm.Version(asked) != "" {
 		wanted = asked
 	}
 	stock := jvm.Closest(offered, wanted)
 	mixed := slices.ContainsFunc(p.Supervisors, cluster.Supervisor.IsJava)
-
 	switch {
-	case p.NoJava != nil && asked == "" && needsJava != nil:
-		return "", fmt.Errorf("%w, and %w", needsJava, p.NoJava)
-	case p.NoJava != nil && asked == "":
-		return cluster.NativeRuntime, nil
-	case asked == cluster.NativeRuntime:
-		return asked, needsJava
-	case asked == "" && needsJava == nil && (!mixed || needsNative != nil || stock == ""):
+	case cluster.IsNative(asked), asked == "" && needsJava == nil && (p.NoJava != nil || !mixed || needsNative != nil || stock == ""):
 		return cluster.NativeRuntime, nil
 	case asked != "" && jvm.Family(asked) != family:
 		return "", fmt.Errorf("%s is %s, but the topology comes from a client of %s", conf.TopologyRuntime.Name, asked, family)
@@ -59,6 +121,14 @@ func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPat
 			cmp.Or(needsJava, fmt.Errorf("%s is set", conf.TopologyRuntime.Name)), wanted, cmp.Or(strings.Join(offered, ", "), "none"), strings.ToUpper(family))
 	}
 	return stock, nil
+}
+
+// reason returns whyStock as it is stored.
+func (c runtimeChoice) reason() string {
+	if c.whyStock == nil {
+		return ""
+	}
+	return c.whyStock.Error()
 }
 
 func wantedRuntime(family string, code *storm.StormTopology, cfg conf.Config) string {
@@ -81,14 +151,14 @@ func runtimesOf(supervisors []cluster.Supervisor) (runtimes []string) {
 func number(t *model.Topology, cfg conf.Config, runtime string) ([]model.ComponentTasks, error) {
 	tasks, err := model.Number(t, cfg)
 	for i, run := range tasks {
-		if class, ok := strings.CutPrefix(run.Component, model.MetricsPrefix); ok && jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {
-			tasks[i].Component = "__metrics" + class
+		if class, ok := strings.CutPrefix(run.Component, model.MetricsPrefix); ok && jvm.Family(jvm.Release(runtime)) == jvm.Storm && jvm.Before(runtime, 2) {
+			tasks[i].Component = model.MetricsStream + class
 		}
 	}
 	return tasks, err
 }
 
-// gatherKryo puts what the components register with Kryo into the topology's configuration, where a stock worker reads it.
+// gatherKryo puts what the components register with Kryo into the topology's configuration, where a JVM reads it.
 func gatherKryo(t *model.Topology, cfg conf.Config) {
 	const registerKey, decoratorsKey = "topology.kryo.register", "topology.kryo.decorators"
 	classes, decorators := map[string]any{}, []any{}
@@ -119,8 +189,8 @@ func gatherKryo(t *model.Topology, cfg conf.Config) {
 	cfg[registerKey], cfg[decoratorsKey] = classes, decorators
 }
 
-// SystemNeeds returns the record's needs with those of the system components. In a native worker they need
-// nothing.
+// SystemNeeds returns the record's needs with those of the system components. In a worker without a JVM they
+// need nothing. A JVM gets the heap that Storm would give it, which counts the ackers.
 func SystemNeeds(r cluster.Record, cfg conf.Config) cluster.Needs {
 	needs := r.Needs
 	needs.PerExecutor = maps.Clone(needs.PerExecutor)
@@ -129,7 +199,7 @@ func SystemNeeds(r cluster.Record, cfg conf.Config) cluster.Needs {
 			continue
 		}
 		delete(needs.PerExecutor, run.Component)
-		if jvm.Family(r.Runtime) != "" {
+		if jvm.Family(jvm.Release(r.Runtime)) != "" {
 			amounts := map[string]float64{}
 			cluster.AddResources(amounts, conf.SystemResources(cfg, run.Component))
 			needs.PerExecutor[run.Component] = amounts

@@ -74,10 +74,11 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err := p.Client.Normalize(&args.Topology, cfg, p.Conf); err != nil {
 		return nil, err
 	}
-	runtime, err := p.chooseRuntime(&args.Topology, cfg, jarPath)
+	choice, err := p.chooseRuntime(&args.Topology, cfg, jarPath)
 	if err != nil {
 		return nil, err
 	}
+	runtime := choice.name
 	record, topology, err := describe(&args.Topology, cfg, runtime)
 	if err != nil {
 		return nil, err
@@ -86,6 +87,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		checkForStorm(runtime, cfg, topology.Components...)); err != nil {
 		return nil, err
 	}
+	record.WhyStock = choice.reason()
 	if runtime != cluster.NativeRuntime {
 		gatherKryo(topology, cfg)
 	}

@@ -50,15 +50,16 @@ func (p Policy) ChangeRuntime(s *Stored, r cluster.Record, runtime string) (clus
 	if err != nil {
 		return r, err
 	}
-	wasNative := r.Runtime == cluster.NativeRuntime
-	r.Runtime, err = p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath)
+	wasNative := cluster.IsNative(r.Runtime)
+	choice, err := p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath)
 	if err != nil {
 		return r, err
 	}
+	r.Runtime, r.WhyStock = choice.name, ""
 	if err := checkForStorm(r.Runtime, s.Conf); err != nil {
 		return r, err
 	}
-	if wasNative != (r.Runtime == cluster.NativeRuntime) {
+	if wasNative != cluster.IsNative(r.Runtime) {
 		s.Conf = maps.Clone(s.Conf)
 		if err := p.secureTransport(s.Conf, r.Runtime); err != nil {
 			return r, err

@@ -13,7 +13,7 @@ import (
 // secureTransport gives a topology's workers a new secret with which they authenticate each other. Native workers
 // get one unless the topology opts out. Storm's workers get one if the topology or the cluster asks for it.
 func (p Policy) secureTransport(cfg conf.Config, runtime string) error {
-	native := runtime == cluster.NativeRuntime
+	native := cluster.IsNative(runtime)
 	authenticate := conf.TransportAuthentication.Get(conf.Merge(p.Conf, cfg))
 	for _, key := range []conf.Key[bool]{conf.NettyAuthentication, conf.NettyTLS} {
 		if !key.Get(p.Conf) && !key.Get(cfg) {
@@ -44,7 +44,7 @@ func keepTransport(next conf.Config, old Running, changes string) error {
 		was = conf.TransportSecret.Get(old.Conf) != ""
 	}
 	own, _ := stormwire.ParseConf(changes) // overlay has checked it
-	if asked, stated := key.Lookup(own); stated && asked != was && old.Record.Runtime == cluster.NativeRuntime {
+	if asked, stated := key.Lookup(own); stated && asked != was && cluster.IsNative(old.Record.Runtime) {
 		return fmt.Errorf("an update cannot change %s: %s", key.Name, updateCure)
 	}
 	keepKeys(next, old.Conf, key.Name, conf.TransportSecret.Name)

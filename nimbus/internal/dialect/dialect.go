@@ -115,5 +115,5 @@ func ClientOf(runtime string, cfg conf.Config) Client {
 	if conf.HashesAsJStorm(cfg) {
 		return JStormClient{}
 	}
-	return ClientFor(jvm.Family(runtime))
+	return ClientFor(jvm.Family(jvm.Release(runtime)))
 }

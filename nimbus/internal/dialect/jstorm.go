@@ -74,7 +74,7 @@ func (JStorm) TrimConf(cfg, own conf.Config, runtime string) {
 		if _, submitted := own[key]; submitted || slices.Contains(alwaysStoredKeys, key) {
 			return false
 		}
-		return runtime != cluster.NativeRuntime || reflect.DeepEqual(v, defaults[key]) ||
+		return !cluster.IsNative(runtime) || reflect.DeepEqual(v, defaults[key]) ||
 			slices.ContainsFunc(hostPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
 	cfg["storm.cluster.mode"] = "distributed"

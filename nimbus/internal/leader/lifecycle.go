@@ -99,6 +99,15 @@ func (l *Lifecycle) transition(name string, next func(topologies.Topology) (stor
 	})
 }
 
+// Runtime answers [gale.GetRuntime].
+func (l *Lifecycle) Runtime(name string) (gale.RuntimeInfo, error) {
+	top, err := l.Topologies.Find(topologies.Ref{Name: name})
+	if err != nil {
+		return gale.RuntimeInfo{}, err
+	}
+	return gale.RuntimeInfo{Runtime: top.Record.Runtime, WhyStock: top.Record.WhyStock}, nil
+}
+
 // SetRuntime answers [gale.SetRuntime]. It moves a topology between native and stock workers, or to another release
 // of the stock workers, and returns the new runtime.
 func (l *Lifecycle) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) {
@@ -115,7 +124,7 @@ func (l *Lifecycle) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) 
 			return err
 		}
 		policy, next := l.Policy.WithSupervisors(l.Hosts.Supervisors()), *top
-		policy.Client = dialect.ClientFor(cmp.Or(jvm.Family(args.Runtime), jvm.Family(top.Record.Runtime)))
+		policy.Client = dialect.ClientFor(cmp.Or(jvm.Family(jvm.Release(args.Runtime)), jvm.Family(jvm.Release(top.Record.Runtime))))
 		next.Record, err = policy.ChangeRuntime(&stored, top.Record, args.Runtime)
 		if err != nil {
 			return admission.Invalid(err)
@@ -139,7 +148,7 @@ func (l *Lifecycle) storeRuntime(top topologies.Topology, stored admission.Store
 	before := top.Record
 	top.Record.CodeVersion, top.Record.Update = before.CodeVersion+1, nil
 	// Native workers and Storm's have their secrets under different keys, so the configuration changes too.
-	if native := top.Record.Runtime == cluster.NativeRuntime; native || before.Runtime == cluster.NativeRuntime {
+	if native := cluster.IsNative(top.Record.Runtime); native || cluster.IsNative(before.Runtime) {
 		cfg, err := stormwire.EncodeConf(stored.Conf)
 		if err != nil {
 			return err

@@ -18,7 +18,7 @@ func setStormResources(top *cluster.Topology, minCPU float64) {
 		slot := &top.Assignment.Slots[i]
 		switch {
 		case slot.Since != top.Assignment.Epoch:
-		case jvm.Family(r.Runtime) != jvm.Storm:
+		case jvm.Family(jvm.Release(r.Runtime)) != jvm.Storm:
 			slot.Resources = nil
 		case jvm.Before(r.Runtime, 2):
 			slot.Resources = new(cluster.WorkerResources(slot.Granted))

@@ -120,6 +120,9 @@ func (s *Submitter) Launch(req Request) (id string, _ error) {
 	}
 	id, submission.Base.LaunchTimeSecs = s.newID(req.Args.Name)
 	s.Term.WarnOfKeys(id, submission.Warnings)
+	if why := submission.Record.WhyStock; why != "" {
+		s.Term.Log.Warn("a Java topology runs on stock workers", "topology", id, "because", why)
+	}
 	return id, s.launch(id, submission, req)
 }
 

@@ -185,7 +185,7 @@ func (p *pool) isLost(j *job, i int) bool {
 	// A running stock worker may stay even if its install has gone. A native worker cannot stay under a Java
 	// supervisor, which would replace it.
 	return j.Dead != nil && j.Dead[i] || h.drained || !j.mayShare(h) ||
-		n != nil && (p.nodeOf(slot) == nil || j.Record.Runtime == cluster.NativeRuntime && n.IsJava())
+		n != nil && (p.nodeOf(slot) == nil || cluster.IsNative(j.Record.Runtime) && n.IsJava())
 }
 
 // intact reports whether every worker of j is where it may be, and runs the present code.

@@ -31,6 +31,7 @@ import (
 	"github.com/gale/gale/supervisor/internal/takeover"
 	"github.com/gale/gale/supervisor/internal/worker"
 	"github.com/gale/gale/supervisor/internal/workerruntime"
+	"github.com/gale/gale/supervisor/internal/workerruntime/hosted"
 	"github.com/gale/gale/supervisor/internal/workerruntime/native"
 	"github.com/gale/gale/supervisor/internal/workerruntime/stock"
 )
@@ -120,8 +121,10 @@ type parts struct {
 // assemble wires the parts together. It starts nothing.
 func assemble(h host, nimbus *nimbusclient.Client, state *cluster.State, thriftPort int32) *parts {
 	cfg, id, log := h.cfg, h.predecessor.NodeID, h.log
+	nativeRuntime := &native.Runtime{Conf: cfg, NodeID: id, Dir: h.dir, Nimbus: nimbus, Log: log}
 	runtimes := workerruntime.NewSet(
-		&native.Runtime{Conf: cfg, NodeID: id, Dir: h.dir, Nimbus: nimbus, Log: log},
+		nativeRuntime,
+		hosted.Runtime{Runtime: nativeRuntime},
 		&stock.Runtime{Conf: cfg, NodeID: id, ThriftPort: thriftPort, Launcher: h.predecessor.Launcher},
 	)
 	cache := code.NewCache(h.dir.Code(), nimbus)

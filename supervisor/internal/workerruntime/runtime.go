@@ -1,8 +1,8 @@
 // Package workerruntime is the interface between the supervisor's core and the kinds of worker that it runs.
 //
 // The core treats all workers alike: it fetches their code, starts a process, watches its heartbeats, and stops it.
-// Whatever differs between kinds is a method of [Runtime]. The implementations are the packages native and stock
-// below this one. To add a kind, implement Runtime and pass it to [NewSet] in package daemon. A kind that
+// Whatever differs between kinds is a method of [Runtime]. The implementations are the packages native, hosted and
+// stock below this one. To add a kind, implement Runtime and pass it to [NewSet] in package daemon. A kind that
 // extends another can embed it, and override what differs.
 package workerruntime
 

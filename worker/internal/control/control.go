@@ -29,7 +29,11 @@ type ControlledWorker struct {
 
 // New applies the controls of the spec.
 func New(worker *running.Worker, spec *workerlink.Spec, levels *Levels, log *slog.Logger) *ControlledWorker {
-	w := &ControlledWorker{worker, spec, log, levels, newEventLog(spec, log), &profiler{dir: spec.LogDir, log: log}}
+	var subject profiled = &goProcess{}
+	if host := worker.Host(); host != nil {
+		subject = hostProcess{host}
+	}
+	w := &ControlledWorker{worker, spec, log, levels, newEventLog(spec, log), newProfiler(subject, spec.LogDir, log)}
 	w.Control(spec.Controls)
 	return w
 }
@@ -37,6 +41,9 @@ func New(worker *running.Worker, spec *workerlink.Spec, levels *Levels, log *slo
 // Control implements [workerlink.Worker].
 func (w *ControlledWorker) Control(c workerlink.Controls) {
 	w.levels.Set(c.LogLevels)
+	if host := w.Host(); host != nil {
+		host.SetLogLevels(c.LogLevels)
+	}
 	w.SetCredentials(c.Credentials)
 	w.Savepoint(*cmp.Or(c.Savepoint, &gale.SavepointRequest{}))
 	w.ExpectCheckpoint(c.Storage.Checkpoint)
@@ -63,7 +70,7 @@ func (w *ControlledWorker) Run(ctx context.Context) {
 		w.profiler.expire()
 		err := errors.Join(w.events.flushAndRotate(),
 			policy.RotateIfDue(os.Stdout, filepath.Join(w.spec.LogDir, artifacts.Stdout)),
-			policy.RotateIfDue(os.Stderr, filepath.Join(w.spec.LogDir, artifacts.Stderr)))
+			policy.RotateIfDue(os.Stderr, filepath.Join(w.spec.LogDir, w.spec.StderrFile())))
 		if err != nil && !failing {
 			w.log.Warn("cannot write or rotate a log", "error", err)
 		}

@@ -1,14 +1,11 @@
 package control
 
 import (
-	"bytes"
 	"fmt"
 	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/pprof"
 	"slices"
 	"sync"
 	"time"
@@ -23,31 +20,45 @@ const (
 	briefRecording = 10 * time.Second
 )
 
-// A profiler answers Storm's requests with Go's profiles.
+// A profiler answers Storm's requests for dumps and recordings.
 type profiler struct {
-	dir string
-	log *slog.Logger
+	subject profiled
+	dir     string
+	log     *slog.Logger
+
+	// working is held while a request is carried out, and guards recording and until. A heap dump may take minutes.
+	working   sync.Mutex
+	recording bool
+	until     time.Time
 
 	mu sync.Mutex
-	// done has an entry for each current request, which is true once it has been carried out.
+	// done has an entry for each current request, which is true once it has been carried out. It is replaced and never
+	// changed, under both locks.
 	done map[workerlink.Profile]bool
-	// recording is nil unless the CPU is being profiled.
-	recording *bytes.Buffer
-	until     time.Time
+}
+
+func newProfiler(subject profiled, dir string, log *slog.Logger) *profiler {
+	return &profiler{subject: subject, dir: dir, log: log}
 }
 
 func (p *profiler) request(requests []workerlink.Profile) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	known := p.done
-	p.done = map[workerlink.Profile]bool{}
+	p.working.Lock()
+	defer p.working.Unlock()
+	next := map[workerlink.Profile]bool{}
 	for _, r := range requests {
-		done, seen := known[r]
+		done, seen := p.done[r]
 		if !seen {
 			done = p.begin(r)
 		}
-		p.done[r] = done
+		next[r] = done
 	}
+	p.setDone(next)
+}
+
+func (p *profiler) setDone(done map[workerlink.Profile]bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done = done
 }
 
 func (p *profiler) begin(r workerlink.Profile) (done bool) {
@@ -63,71 +74,59 @@ func (p *profiler) begin(r workerlink.Profile) (done bool) {
 		p.record(now.Add(maxRecording))
 	case storm.DumpProfile:
 		until := now.Add(briefRecording)
-		if p.recording != nil {
+		if p.recording {
 			until = p.until
 		}
 		p.stop()
 		p.record(until)
 	case storm.DumpHeap:
-		runtime.GC() // the profile is as of the last collection
-		p.dump("heap", 0, "heap-%d-%s.pprof")
+		p.save("heap", p.subject.dumpHeap)
 	case storm.DumpStacks:
-		p.dump("goroutine", 2, "jstack-%d-%s.txt")
+		p.save("jstack", p.subject.dumpStacks)
 	}
 	return true
 }
 
 func (p *profiler) record(until time.Time) bool {
 	p.until = time.Now().Add(min(time.Until(until), maxRecording))
-	if p.recording != nil {
+	if p.recording {
 		return true
 	}
-	recording := new(bytes.Buffer)
-	if err := pprof.StartCPUProfile(recording); err != nil {
+	if err := p.subject.startRecording(); err != nil {
 		p.log.Warn("cannot start a profile", "error", err)
 		return false
 	}
-	p.recording = recording
+	p.recording = true
 	return true
 }
 
 func (p *profiler) stop() {
-	if p.recording != nil {
-		pprof.StopCPUProfile()
-		p.save("recording-%d-%s.pprof", p.recording.Bytes())
-		p.recording = nil
+	if p.recording {
+		p.recording = false
+		p.save("recording", p.subject.stopRecording)
 	}
 }
 
-func (p *profiler) dump(profile string, form int, pattern string) {
-	var content bytes.Buffer
-	_ = pprof.Lookup(profile).WriteTo(&content, form) // a buffer does not fail
-	p.save(pattern, content.Bytes())
-}
-
-// save writes a profile's file, which gets its name only once it is complete.
-func (p *profiler) save(pattern string, content []byte) {
-	file := filepath.Join(p.dir, fmt.Sprintf(pattern, os.Getpid(), time.Now().Format("20060102-150405.000")))
-	err := os.WriteFile(file+".part", content, 0o640)
-	if err == nil {
-		err = os.Rename(file+".part", file)
-	}
-	if err != nil {
+func (p *profiler) save(kind string, write func(path string) error) {
+	path := filepath.Join(p.dir, fmt.Sprintf("%s-%d-%s", kind, os.Getpid(), time.Now().Format("20060102-150405.000")))
+	if err := write(path); err != nil {
 		p.log.Warn("cannot save a profile", "error", err)
 		return
 	}
-	p.log.Info("saved a profile", "file", file)
+	p.log.Info("saved a profile", "file", path+".*")
 }
 
 func (p *profiler) expire() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.working.Lock()
+	defer p.working.Unlock()
 	if time.Now().After(p.until) {
 		p.stop()
 	}
-	for r := range p.done {
-		p.done[r] = p.done[r] || p.recording == nil
+	next := map[workerlink.Profile]bool{}
+	for r, done := range p.done {
+		next[r] = done || !p.recording
 	}
+	p.setDone(next)
 }
 
 func (p *profiler) finished() []workerlink.Profile {
@@ -137,7 +136,7 @@ func (p *profiler) finished() []workerlink.Profile {
 }
 
 func (p *profiler) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.working.Lock()
+	defer p.working.Unlock()
 	p.stop()
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // joinCheckpoints gives the worker its Participant. It does nothing if the topology cannot have state, has turned
-// checkpoints off, or has no tasks here.
+// checkpoints off, has Java code, or has no tasks here.
 func (w *Worker) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint, opts checkpointing.Options) (err error) {
 	exactlyOnce := conf.ExactlyOnce.Get(spec.Conf)
 	opts.Stateful = exactlyOnce || opts.Storage.Checkpoint > 0 || cmp.Or(opts.Storage.From, conf.CheckpointFrom.Get(spec.Conf)) != ""
@@ -25,7 +25,7 @@ func (w *Worker) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprin
 			opts.MayHaveState = append(opts.MayHaveState, c.ID)
 		}
 	}
-	if len(w.tasks) == 0 || !opts.Stateful && len(opts.MayHaveState) == 0 || !exactlyOnce && !conf.CheckpointsEnabled.Get(spec.Conf) {
+	if spec.Host != nil || len(w.tasks) == 0 || !opts.Stateful && len(opts.MayHaveState) == 0 || !exactlyOnce && !conf.CheckpointsEnabled.Get(spec.Conf) {
 		return nil
 	}
 	w.env.StopEndsInput = spec.Temporary && !exactlyOnce

@@ -29,6 +29,13 @@ func Finished(workers ...*Worker) bool {
 // task has woken.
 func quiescent(workers []*Worker) (sum int64, ok bool) {
 	for _, w := range workers {
+		if w.host != nil {
+			progress, ok := w.host.Quiescent()
+			if !ok {
+				return 0, false
+			}
+			sum += progress
+		}
 		for _, t := range w.tasks {
 			idleCount, ok := t.Quiescent()
 			if !ok {

@@ -31,7 +31,8 @@ import (
 //
 // In both cases:
 //
-//  3. Closing, until 70%. Each task leaves its loop, and closes its instance.
+//  3. Closing, until 70%. Each task leaves its loop, and closes its instance. A component host closes its tasks
+//     after that, until 85%, so that its spouts get the last acks.
 //  4. Halt, until 85%. The contexts of all instances end, and emits stop waiting for credit.
 //  5. Until 95%, the transport writes the last acks and credits, the dead letters are stored, and the consumers of
 //     metrics get the final counts.
@@ -55,6 +56,9 @@ func (w *Worker) Stop(grace time.Duration) error {
 	finished := func() bool { return Finished(w) }
 	closed := func() bool { return len(w.unfinishedTasks()) == 0 }
 
+	if w.host != nil {
+		w.host.Drain()
+	}
 	enter(task.Draining)
 	switch participant := w.env.Checkpoints; {
 	case w.env.Checkpointed():
@@ -74,8 +78,15 @@ func (w *Worker) Stop(grace time.Duration) error {
 	}
 	enter(task.Closing)
 	await(70, closed)
+	if w.host != nil {
+		w.host.Close()
+		await(85, w.host.Ended)
+	}
 	w.halt()
 	await(85, closed)
+	if w.host != nil {
+		await(90, w.host.Ended)
+	}
 	w.consumers.end()
 	await(90, func() bool { return w.transport.Idle() && w.env.DeadLetters.Idle() })
 	await(95, w.consumers.ended)
@@ -89,8 +100,12 @@ func (w *Worker) Stop(grace time.Duration) error {
 	return nil
 }
 
-// LifecycleErrors returns the errors of the tasks whose latest instance has failed to open or to close.
+// LifecycleErrors returns the errors of the tasks whose latest instance has failed to open or to close, and
+// the last crash of a component host.
 func (w *Worker) LifecycleErrors() (err error) {
+	if w.host != nil {
+		err = w.host.LastCrash()
+	}
 	for _, t := range w.tasks {
 		err = errors.Join(err, t.LifecycleError())
 	}

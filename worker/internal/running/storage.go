@@ -21,6 +21,8 @@ func (w *Worker) credentials() map[string]string { return *w.env.Info.Credential
 func (w *Worker) reportWorkerError(err error) {
 	if len(w.tasks) > 0 {
 		w.byID[slices.Min(slices.Collect(maps.Keys(w.byID)))].Report(err)
+	} else if w.host != nil {
+		w.host.Report(err)
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/gale/gale/internal/java/javahash"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/task"
 	"github.com/gale/gale/worker/internal/transport"
 )
@@ -32,9 +33,11 @@ const maxErrors = 100
 
 // Worker runs the tasks of one slot.
 type Worker struct {
-	env              *task.Env
-	transport        *transport.Transport
-	tasks            []*task.Task
+	env       *task.Env
+	transport *transport.Transport
+	tasks     []*task.Task
+	// host is nil unless the slot has Java tasks.
+	host             *host.Host
 	byID             map[int]*task.Task
 	started          time.Time
 	halt             context.CancelFunc
@@ -100,6 +103,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 	if conf.HashesAsJStorm(spec.Conf) {
 		w.env.Net.FieldsHash = javahash.Scheme(conf.FieldsHash.Get(spec.Conf))
 	}
+	w.host = host.New(spec, slots[at], w.env)
 	w.addTasks(slots[at], code)
 
 	var replaced context.CancelCauseFunc
@@ -133,7 +137,7 @@ func (w *Worker) addTasks(slot gale.Slot, code *blueprint.Blueprint) {
 	for _, executor := range slot.Executors {
 		// System components such as __acker have no code, since each spout task tracks its own trees.
 		c := w.env.Net.Graph.ComponentOf(int(executor.First))
-		for id := int(executor.First); c != nil && id <= int(executor.Last); id++ {
+		for id := int(executor.First); c != nil && !c.Hosted && id <= int(executor.Last); id++ {
 			w.byID[id] = task.New(w.env, id, c, code.Component(c.ID))
 			w.tasks = append(w.tasks, w.byID[id])
 		}
@@ -141,6 +145,9 @@ func (w *Worker) addTasks(slot gale.Slot, code *blueprint.Blueprint) {
 }
 
 func (w *Worker) run(cfg conf.Config) {
+	if w.host != nil {
+		go w.host.Run()
+	}
 	for _, t := range w.tasks {
 		done := make(chan struct{})
 		w.done = append(w.done, done)
@@ -159,10 +166,13 @@ func (w *Worker) run(cfg conf.Config) {
 	}
 }
 
+// Host returns the component host, or nil if the slot has no Java task.
+func (w *Worker) Host() *host.Host { return w.host }
+
 // receiverOf returns where the batches for a task go, and whether that task is in this worker.
 func (w *Worker) receiverOf(id int) (flow.BatchReceiver, bool) {
-	if t := w.byID[id]; t != nil {
-		return t.Inbox(), true
+	if _, receiver := w.localTask(id); receiver != nil {
+		return receiver, true
 	}
 	return w.transport, false
 }
@@ -170,6 +180,9 @@ func (w *Worker) receiverOf(id int) (flow.BatchReceiver, bool) {
 func (w *Worker) localTask(id int) (*flow.Component, flow.BatchReceiver) {
 	if t := w.byID[id]; t != nil {
 		return t.Component(), t.Inbox()
+	}
+	if c := w.host.Component(id); c != nil {
+		return c, w.host
 	}
 	return nil, nil
 }
@@ -179,6 +192,9 @@ func (w *Worker) Direct(d gale.Directive) {
 	w.transport.Assign(d.Assignment)
 	if w.env.Checkpoints != nil {
 		w.env.Checkpoints.Assign(d.Assignment)
+	}
+	if w.host != nil {
+		w.host.Direct(d)
 	}
 	if w.env.Active.Swap(d.Active) != d.Active {
 		w.interruptTasks()
@@ -208,7 +224,11 @@ func (w *Worker) Stats() gale.WorkerStats {
 	}
 	w.stuckTasks.addStacks(w.tasks, s.Tasks)
 	w.activity.sample(w.tasks, s.Tasks)
-	s.Stateless = w.env.Checkpoints == nil && len(w.tasks) > 0
+	if w.host != nil {
+		s.Tasks = slices.Concat(s.Tasks, w.host.Stats())
+		slices.SortFunc(s.Tasks, func(a, b gale.TaskStats) int { return cmp.Compare(a.Task, b.Task) })
+	}
+	s.Stateless = w.env.Checkpoints == nil && len(s.Tasks) > 0
 	if w.env.Checkpoints != nil {
 		s.Checkpoints = w.env.Checkpoints.Stats()
 		s.Stateless = w.env.Checkpoints.Stateless()

@@ -162,7 +162,7 @@ func (d *ackDispatcher) handleNotice(n flow.Notice) {
 		}
 		s.deadLetters.storePosition(n.Root, position)
 		if n.Kind == flow.LocatePoisonRecord {
-			s.errors.report(fmt.Errorf("the record at %s keeps failing, and becomes a dead letter", position))
+			s.errors.Report(fmt.Errorf("the record at %s keeps failing, and becomes a dead letter", position))
 		}
 	case flow.FailReason, flow.FailPermanently, flow.TransientFailReason:
 		if s.source != nil {

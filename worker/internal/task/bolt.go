@@ -21,7 +21,7 @@ type bolt struct {
 	latency       flow.Histogram
 	ends          *senderEnds
 	// hotKeys is nil unless the bolt has several tasks and a grouping by key.
-	hotKeys *hotKeys
+	hotKeys *HotKeys
 
 	backlog []*flow.Batch
 	next    int // in backlog
@@ -66,7 +66,7 @@ func newBolt(t *Task) *bolt {
 	t.out = flow.NewBoltOutbox(t.gate, b.pendingInputs)
 	b.async, b.cursor = flow.NewAsyncCollector(t.out), (*flow.Cursor)(t.out)
 	if t.component.Count() > 1 && b.pendingInputs.Keyed() {
-		b.hotKeys = &hotKeys{sampledAt: flow.Now()}
+		b.hotKeys = &HotKeys{sampledAt: flow.Now()}
 	}
 	return b
 }
@@ -198,7 +198,7 @@ func (b *bolt) addStats(s *gale.TaskStats) {
 	setInputStats(s, b.pendingInputs.Stats(hasChild))
 	s.Latency, s.Queued = thriftHistogram(latency.Snapshot()), b.inbox.Queued()
 	if b.hotKeys != nil {
-		s.HotKeys = b.hotKeys.top()
-		s.RecentInputs = new(b.hotKeys.recentInputs(b.inbox.Arrived(), flow.Now()))
+		s.HotKeys = b.hotKeys.Top()
+		s.RecentInputs = new(b.hotKeys.RecentInputs(b.inbox.Arrived(), flow.Now()))
 	}
 }

@@ -122,5 +122,5 @@ func (b *bolt) executePlain(code topology.Bolt) {
 
 func (b *bolt) failCurrent(err error) {
 	b.cursor.Fail(err)
-	b.errors.report(err)
+	b.errors.Report(err)
 }

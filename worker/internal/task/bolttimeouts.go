@@ -37,7 +37,7 @@ func (b *bolt) reportStuck() {
 	b.stuckTicks++
 	if b.stuckTicks%(10*flow.TicksPerTimeout) == flow.TicksPerTimeout {
 		secs := int64(conf.TopologyMessageTimeoutSecs.Get(b.conf)) * b.stuckTicks / flow.TicksPerTimeout
-		b.errors.report(fmt.Errorf("the task has taken no tuple for %d s, since a call of its code has not returned; gale profile %s stacks shows where", secs, conf.TopologyName.Get(b.conf)))
+		b.errors.Report(fmt.Errorf("the task has taken no tuple for %d s, since a call of its code has not returned; gale profile %s stacks shows where", secs, conf.TopologyName.Get(b.conf)))
 	}
 }
 
@@ -50,6 +50,6 @@ func (b *bolt) expireKept() {
 		b.failures.schedule(t, errNeverAcked, "")
 	}
 	if untracked > 0 {
-		b.errors.report(fmt.Errorf("checkpoints and watermarks no longer wait for %d untracked tuples that the bolt has kept; ack or fail every tuple", untracked))
+		b.errors.Report(fmt.Errorf("checkpoints and watermarks no longer wait for %d untracked tuples that the bolt has kept; ack or fail every tuple", untracked))
 	}
 }

@@ -60,6 +60,14 @@ func (e *Env) Checkpointed() bool {
 	return e.Checkpoints != nil && e.Checkpoints.Mode() == checkpointing.On
 }
 
+// confOf returns the topology's configuration with a component's own laid over it.
+func (e *Env) confOf(c *flow.Component) conf.Config {
+	if len(c.Conf) == 0 {
+		return e.Conf
+	}
+	return conf.Merge(e.Conf, c.Conf)
+}
+
 func (e *Env) exactlyOnce() bool { return conf.ExactlyOnce.Get(e.Conf) }
 
 // Phase returns the current phase.

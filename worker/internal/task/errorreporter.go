@@ -1,11 +1,13 @@
 package task
 
 import (
+	"log/slog"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -15,43 +17,49 @@ const (
 	maxLogged = 100
 )
 
-// errorReporter logs a task's errors, and passes on the first few of each interval.
-type errorReporter struct {
-	task     *Task
-	limit    int
-	interval time.Duration
+// ErrorReporter logs a task's errors, and passes on the first few of each interval.
+type ErrorReporter struct {
+	env       *Env
+	component string
+	task      int
+	log       *slog.Logger
+	limit     int
+	interval  time.Duration
 
 	mu    sync.Mutex
 	since time.Time
 	count int
 }
 
-func newErrorReporter(t *Task) *errorReporter {
-	return &errorReporter{
-		task:     t,
-		limit:    conf.TopologyMaxErrorReportPerInterval.Get(t.conf),
-		interval: conf.TopologyErrorThrottleIntervalSecs.Duration(t.conf),
+// NewErrorReporter returns the reporter of one task.
+func NewErrorReporter(env *Env, c *flow.Component, task int, log *slog.Logger) *ErrorReporter {
+	cfg := env.confOf(c)
+	return &ErrorReporter{
+		env: env, component: c.ID, task: task, log: log,
+		limit:    conf.TopologyMaxErrorReportPerInterval.Get(cfg),
+		interval: conf.TopologyErrorThrottleIntervalSecs.Duration(cfg),
 	}
 }
 
-func (r *errorReporter) report(err error) {
+// Report takes an error. Any goroutine may call it.
+func (r *ErrorReporter) Report(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, t := time.Now(), r.task
+	now := time.Now()
 	if now.Sub(r.since) >= r.interval {
 		r.since, r.count = now, 0
 	}
 	r.count++
 	if logged := max(r.limit, maxLogged); r.count > logged {
 		if r.count == logged+1 {
-			t.log.Warn("too many errors: no more are logged in this interval", "interval", r.interval)
+			r.log.Warn("too many errors: no more are logged in this interval", "interval", r.interval)
 		}
 		return
 	}
 	message := err.Error()
 	message = strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "\uFFFD")
-	t.log.Error(message)
+	r.log.Error(message)
 	if r.count <= r.limit {
-		t.env.Report(gale.TaskError{Component: t.component.ID, Task: int32(t.id), TimeSecs: now.Unix(), Message: message})
+		r.env.Report(gale.TaskError{Component: r.component, Task: int32(r.task), TimeSecs: now.Unix(), Message: message})
 	}
 }

@@ -163,7 +163,7 @@ func (f *failureHandler) executeFailed(in flow.Tuple, why error, hadEffects bool
 		f.schedule(f.cursor.KeepForRetry(), why, key)
 		f.rescheduled = true
 	}
-	f.errors.report(why)
+	f.errors.Report(why)
 }
 
 // KeptFailed implements flow.FailureHandler.

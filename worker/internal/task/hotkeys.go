@@ -27,8 +27,8 @@ const (
 	arrivalHalfLife = 30 * time.Second
 )
 
-// hotKeys finds a task's most frequent keys by the Space-Saving algorithm.
-type hotKeys struct {
+// HotKeys finds a task's most frequent keys by the Space-Saving algorithm.
+type HotKeys struct {
 	sampledAt int64
 
 	mu      sync.Mutex
@@ -47,7 +47,7 @@ type keyCount struct {
 	text string
 }
 
-func (h *hotKeys) sample(inputs *flow.PendingInputs, batch *flow.Batch, now int64) {
+func (h *HotKeys) sample(inputs *flow.PendingInputs, batch *flow.Batch, now int64) {
 	if n := min((now-h.sampledAt)/keyGap, maxKeySamples); n > 0 && batch.Len() > 0 {
 		h.sampledAt = now
 		h.mu.Lock()
@@ -56,7 +56,18 @@ func (h *hotKeys) sample(inputs *flow.PendingInputs, batch *flow.Batch, now int6
 	}
 }
 
-func (h *hotKeys) count(tuple []value.Value, key []int) {
+// AddText counts a sample that a component host has taken. key is nil for a tuple that has none.
+func (h *HotKeys) AddText(key *string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if key == nil {
+		h.count(nil, nil)
+	} else {
+		h.count([]value.Value{value.String(*key)}, []int{0})
+	}
+}
+
+func (h *HotKeys) count(tuple []value.Value, key []int) {
 	h.samples++
 	if h.samples >= keyMemory {
 		h.samples /= 2
@@ -97,7 +108,8 @@ func keyText(tuple []value.Value, key []int) string {
 	return cmp.Or(strings.ToValidUTF8(strings.Join(fields, ", "), "\uFFFD"), `""`)
 }
 
-func (h *hotKeys) top() (keys []gale.HotKey) {
+// Top returns the few most frequent keys.
+func (h *HotKeys) Top() (keys []gale.HotKey) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, c := range h.counts {
@@ -109,9 +121,9 @@ func (h *hotKeys) top() (keys []gale.HotKey) {
 	return keys[:min(len(keys), shownKeys)]
 }
 
-// recentInputs takes the count of all arrivals so far, and returns a count in which older arrivals weigh less. The
+// RecentInputs takes the count of all arrivals so far, and returns a count in which older arrivals weigh less. The
 // weights fall at the same pace in every task, so the tasks' results can be compared.
-func (h *hotKeys) recentInputs(arrived, now int64) float64 {
+func (h *HotKeys) RecentInputs(arrived, now int64) float64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if arrived >= h.arrived && now > h.weighedAt {

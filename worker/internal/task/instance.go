@@ -51,7 +51,7 @@ func (t *Task) runInstance() error {
 	interrupted := t.env.Halt.Err() != nil || t.attempt != nil && t.attempt.Context.Err() != nil || errors.Is(err, errCheckpointsBegin)
 	if err != nil && !interrupted {
 		t.restarts.Add(1)
-		t.errors.report(fmt.Errorf("the task crashed: %w", err))
+		t.errors.Report(fmt.Errorf("the task crashed: %w", err))
 		if opened == nil {
 			t.lifecycleErr.Store(new(fmt.Errorf("%v cannot start: %w", t, err)))
 		}
@@ -63,7 +63,7 @@ func (t *Task) runInstance() error {
 	t.out.Flush()
 	if closer, ok := opened.(topology.Closer); ok {
 		if err := catchPanic(closer.Close); err != nil {
-			t.errors.report(fmt.Errorf("in Close: %w", err))
+			t.errors.Report(fmt.Errorf("in Close: %w", err))
 			t.lifecycleErr.Store(new(fmt.Errorf("%v has failed in Close: %w", t, err)))
 		}
 	}
@@ -111,7 +111,7 @@ func (t *Task) open(instanceCtx context.Context, instance any) error {
 		Metrics:         &t.metrics,
 		Load:            &t.reportedLoad,
 		Context:         instanceCtx,
-		Report:          t.errors.report,
+		Report:          t.errors.Report,
 		Crash:           t.crash,
 		StoreDeadLetter: t.deadLetters.addCommitted,
 		State:           t.store,
@@ -148,7 +148,7 @@ func (t *Task) closeStore() {
 	t.saving.Wait()
 	if t.store != nil {
 		if err := catchPanic(t.store.Close); err != nil {
-			t.errors.report(fmt.Errorf("cannot close the disk of keyed state: %w", err))
+			t.errors.Report(fmt.Errorf("cannot close the disk of keyed state: %w", err))
 		}
 		t.store = nil
 	}

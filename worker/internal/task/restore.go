@@ -38,7 +38,7 @@ func (b *bolt) restore(instanceCtx context.Context, instance any) ([]flow.InFlig
 		}
 	}
 	if watermark := &b.store.Times[state.EventTime]; eventtime.IsAhead(*watermark, b.maxAhead()) {
-		b.errors.report(fmt.Errorf("checkpoint %d has the watermark %v, which is ahead of the clock and is dropped", b.attempt.Base.ID, watermark.Time()))
+		b.errors.Report(fmt.Errorf("checkpoint %d has the watermark %v, which is ahead of the clock and is dropped", b.attempt.Base.ID, watermark.Time()))
 		*watermark = 0
 	}
 	if r.committer != nil {

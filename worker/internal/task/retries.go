@@ -68,7 +68,7 @@ func (f *failureHandler) tryGiveUpUnproven(h flow.RetryHistory, acked int64) boo
 
 // giveUp makes a dead letter of a tuple.
 func (f *failureHandler) giveUp(t flow.Tuple, why error) {
-	f.errors.report(fmt.Errorf("a tuple from %q keeps failing, and becomes a dead letter: %w", t.Stream().Source.ID, why))
+	f.errors.Report(fmt.Errorf("a tuple from %q keeps failing, and becomes a dead letter: %w", t.Stream().Source.ID, why))
 	f.out.RejectPoison(t, why)
 	f.gaveUpAt.Store(flow.Now())
 }

@@ -23,7 +23,7 @@ func (t *Task) saveSnapshot(instanceCtx context.Context, attempt *checkpointing.
 			attempt.ReportSnapshot(id, snapshot)
 		} else if instanceCtx.Err() == nil && attempt.Context.Err() == nil {
 			err = fmt.Errorf("cannot save checkpoint %d: %w", id, err)
-			t.errors.report(err)
+			t.errors.Report(err)
 			attempt.Fail(err)
 		}
 	})

@@ -121,7 +121,7 @@ func (f *attemptFollower) restore() {
 		f.attempt.ReportRestored(checkpointing.Traits{})
 	} else if f.attempt.Context.Err() == nil {
 		// The instance has done nothing wrong, so it does not crash.
-		f.errors.report(err)
+		f.errors.Report(err)
 		f.attempt.Fail(err)
 	}
 }

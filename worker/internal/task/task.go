@@ -43,7 +43,7 @@ type Task struct {
 	code         *blueprint.Component
 	conf         conf.Config
 	log          *slog.Logger
-	errors       *errorReporter
+	errors       *ErrorReporter
 	metrics      taskinfo.Metrics
 	reportedLoad taskinfo.ReportedLoad
 	deadLetters  deadLetterBuffer
@@ -90,19 +90,16 @@ func New(env *Env, id int, component *flow.Component, code *blueprint.Component)
 	t := &Task{
 		env: env, id: id, component: component, code: code, notifier: flow.NewNotifier(), operationsAtEnd: -1,
 		times: parkTimes{createdAt: flow.Now()}, throttle: newThrottle(component),
-		conf: env.Conf, log: env.Logger.With("component", component.ID, "task", id),
+		conf: env.confOf(component), log: env.Logger.With("component", component.ID, "task", id),
 	}
-	if len(component.Conf) > 0 {
-		t.conf = conf.Merge(env.Conf, component.Conf)
-	}
-	t.errors = newErrorReporter(t)
+	t.errors = NewErrorReporter(env, component, id, t.log)
 	t.inbox = flow.NewInbox(t.notifier)
 	return t
 }
 
 // Connect finds the task's receivers. Call it once all tasks of the worker exist.
 func (t *Task) Connect() {
-	t.gate = flow.NewOutputGate(t.env.Net, t.component, t.id, t.notifier, t.errors.report)
+	t.gate = flow.NewOutputGate(t.env.Net, t.component, t.id, t.notifier, t.errors.Report)
 	t.deadLetters.Task = t
 	t.gate.StoreDeadLetter = t.deadLetters.add
 	if t.component.IsSpout() {
@@ -128,7 +125,7 @@ func (t *Task) Interrupt() {
 func (t *Task) DeadLettersStored(number int64) { t.deadLetters.ackStored(number) }
 
 // Report shows an error of the worker as this task's.
-func (t *Task) Report(err error) { t.errors.report(err) }
+func (t *Task) Report(err error) { t.errors.Report(err) }
 
 // SetTap passes all that the task emits to tap. A nil tap ends that.
 func (t *Task) SetTap(tap flow.Tap) {

@@ -19,7 +19,7 @@ func (b *bolt) withoutWarmUp(code topology.Bolt) topology.Bolt {
 	return topology.BoltFunc(func(in topology.Tuple, out *topology.Collector) error {
 		switch t := in.Time(); {
 		case t.IsZero():
-			b.errors.report(errNoTimeInReplay)
+			b.errors.Report(errNoTimeInReplay)
 			out.Reject(in, errNoTimeInReplay)
 		case !t.Before(time.UnixMilli(from)) && t.Before(time.UnixMilli(to)):
 			return code.Execute(in, out)

@@ -15,11 +15,14 @@ import (
 //	plain   stream:4, once for all of its tuples
 //	tuple   root:8 edge:8 stream:4 more:4
 //	ack     root:8 edge:8 kind:4 zero:4
+//	opaque  length:4, and that many bytes, in place of all of the above and of the values
 //	time    nanoseconds:8 since 1970 with the sign bit flipped, or 0, for each tuple
 const (
 	formPlain = iota
 	formTuples
 	formAcks
+	// formOpaque goes only from one component host to another, so older workers never get it.
+	formOpaque
 
 	entryBytes = 24
 )
@@ -38,6 +41,8 @@ func appendBatch(buf []byte, b *flow.Batch) []byte {
 	form := byte(formTuples)
 	if b.Acks {
 		form = formAcks
+	} else if len(b.Opaque) > 0 {
+		form = formOpaque
 	} else if b.Plain > 0 {
 		form = formPlain
 	}
@@ -58,6 +63,9 @@ func appendBatch(buf []byte, b *flow.Batch) []byte {
 	}
 	buf = be.AppendUint32(be.AppendUint32(buf, uint32(b.Len())), uint32(len(b.Values)))
 	buf = appendCost(buf, b.Cost)
+	if form == formOpaque {
+		return append(be.AppendUint32(buf, uint32(len(b.Opaque))), b.Opaque...)
+	}
 	if form == formPlain {
 		buf = be.AppendUint32(buf, b.Stream)
 	}
@@ -99,20 +107,23 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 	count, values, cost := d.Uint32(), d.Reserve(int(d.Uint32())), d.cost()
 	receiver := local(to)
 	switch {
-	case form > formAcks || extras > hasAttempt|hasTimes:
+	case form > formOpaque || extras > hasAttempt|hasTimes:
 		d.Fail("a batch has an unknown form")
 	case count > flow.MaxBatch:
 		d.Fail("a batch has too many entries")
-	case receiver == nil || receiver.IsSpout() != (form == formAcks):
+	case receiver == nil || receiver.IsSpout() != (form == formAcks) || form == formOpaque && !receiver.Hosted:
 		d.Fail("a batch is for a task that cannot take it here")
 	}
 	if d.ErrorText != "" {
 		return nil
 	}
 	var b *flow.Batch
-	if form == formPlain {
+	switch form {
+	case formOpaque:
+		b = flow.NewOpaqueBatch(int(count), d.Take(int(d.Uint32())))
+	case formPlain:
 		b = flow.NewPlainBatch(d.Uint32(), int(count), values)
-	} else {
+	default:
 		b = flow.NewBatch(int(count), values)
 		d.entries(b.Entries)
 	}
@@ -128,7 +139,11 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 		}
 	}
 	d.Values(b.Values)
-	if b.Acks && slices.ContainsFunc(b.Entries, func(e flow.BatchEntry) bool { return e.Root.Task() != to }) {
+	if form == formOpaque {
+		if count == 0 || len(b.Opaque) == 0 || values != 0 || extras != 0 {
+			d.Fail("an opaque batch has no tuples, or has other parts")
+		}
+	} else if b.Acks && slices.ContainsFunc(b.Entries, func(e flow.BatchEntry) bool { return e.Root.Task() != to }) {
 		d.Fail("an ack is for another task's tree")
 	} else if !b.Acks && !matchesInputs(g, b, receiver) {
 		d.Fail("a tuple does not match a stream that its bolt reads")

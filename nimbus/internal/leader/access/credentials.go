@@ -86,7 +86,7 @@ func (c *Credentials) CheckACLs() {
 		c.Term.Exclusively(func() {
 			if top, err := c.Topologies.Find(topologies.Ref{ID: listed.ID}); err == nil {
 				cfg, _ := c.Loader.Conf(top.Record)
-				if conf.ZooKeeperTopologyPayload.Get(cfg) == "" && top.Work.Runtime != "" {
+				if conf.ZooKeeperTopologyPayload.Get(cfg) == "" && !cluster.IsNative(top.Record.Runtime) {
 					c.Term.Log.Error("its stock workers cannot log in to ZooKeeper; submit it again", "topology", top.ID)
 				}
 				_ = c.Term.StepDownOnError(c.GrantZooKeeperAccess(top.ID, cfg))

@@ -82,7 +82,7 @@ func (s *Service) Debug(args storm.DebugArgs) error {
 		if math.IsNaN(args.SamplingPercentage) {
 			return errors.New("the sampling percentage is not a number: give one from 0 to 100")
 		}
-		if args.Enable && top.Work.Runtime != "" && top.RequireComponent(model.EventLoggerID) != nil {
+		if args.Enable && !cluster.IsNative(top.Record.Runtime) && top.RequireComponent(model.EventLoggerID) != nil {
 			return fmt.Errorf("the workers of %s sample through event loggers, and %q has none: on Storm 1 or later, submit it with topology.eventlogger.executors=1", top.Work.Runtime, args.Name)
 		}
 		key := cmp.Or(args.Component, top.ID)

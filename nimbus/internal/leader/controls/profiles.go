@@ -45,7 +45,7 @@ func (p *Profiles) Request(id string, request storm.ProfileRequest) error {
 
 // checkProfile refuses a request that the worker's supervisor is known not to support.
 func (p *Profiles) checkProfile(top *topologies.Topology, request storm.ProfileRequest) error {
-	if top.Work.Runtime == "" || request.Action > storm.DumpProfile {
+	if cluster.IsNative(top.Record.Runtime) || request.Action > storm.DumpProfile {
 		return nil
 	}
 	if slices.ContainsFunc(p.Hosts.Supervisors(), func(s cluster.Supervisor) bool { return s.Host == request.NodeInfo.Node && s.IsJava() }) {

@@ -113,7 +113,7 @@ func (m *Monitor) observe(h *topologyHealth, top *topologies.Topology) {
 		}
 	}
 	o := topologyhealth.Observation{
-		Name: top.Base.Name, Active: top.Base.Status == storm.Active, Stock: top.Record.Runtime != cluster.NativeRuntime,
+		Name: top.Base.Name, Active: top.Base.Status == storm.Active, Stock: !cluster.IsNative(top.Record.Runtime),
 		Graph: h.graph, Conf: h.conf, Shortfall: top.Shortfall, MissingCode: top.Broken, ReportInterval: m.Workers.ReportInterval(), Errors: h.errors,
 	}
 	for i, slot := range top.Assignment.Slots {

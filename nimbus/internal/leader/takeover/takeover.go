@@ -153,14 +153,14 @@ func (tk *run) fetch(key, id string) (gale.BlobEntry, error) {
 // takeOverTopology updates and stores a topology's record and assignment, if the Java Nimbus has changed them.
 func (tk *run) takeOverTopology(top *cluster.Topology) error {
 	before := top.Record
-	if before.Runtime == cluster.NativeRuntime && len(tk.javaSupervisors) == 0 {
+	if cluster.IsNative(before.Runtime) && len(tk.javaSupervisors) == 0 {
 		return nil
 	}
 	legacy, err := tk.State.Assignments.Legacy(tk.Term.Context(), top.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	native := before.Runtime == cluster.NativeRuntime
+	native := cluster.IsNative(before.Runtime)
 	if native && !slices.ContainsFunc(slices.Collect(maps.Keys(legacy.NodeHost)), func(node string) bool { return tk.javaSupervisors[node] }) {
 		return nil
 	}
@@ -177,7 +177,7 @@ func (tk *run) takeOverTopology(top *cluster.Topology) error {
 			top.Record = record
 		}
 	}
-	if top.Record.Runtime == cluster.NativeRuntime {
+	if cluster.IsNative(top.Record.Runtime) {
 		return nil
 	}
 	if native {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -98,7 +99,9 @@ func (e *Editor) derive(top *Topology) {
 	top.Work.Previous = top.previousCode(top.Work.Files)
 	top.Work.Files = append(top.Work.Files, LibraryFiles(top.ID, top.Record.Libraries)...)
 	top.Work.Owner = cmp.Or(top.Base.Owner, e.DefaultOwner)
-	if top.Record.Runtime != cluster.NativeRuntime {
+	if jvm.IsHosted(top.Record.Runtime) {
+		top.Work.Runtime = top.Record.Runtime
+	} else if top.Record.Runtime != cluster.NativeRuntime {
 		top.Work.Runtime, top.Work.StormVersions = top.Record.Runtime, map[string]int64{}
 		for _, blob := range top.NeededBlobs() {
 			if entry, _ := e.Catalog.Lookup(blob.Key); entry.StormVersion != 0 {

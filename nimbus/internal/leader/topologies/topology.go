@@ -123,7 +123,7 @@ func StorageKey(top cluster.Topology) string {
 // StorageOf says where a topology keeps its checkpoints and dead letters, under Nimbus's configuration. A cluster
 // with an embedded store has only one host, so its checkpoints can stay on the worker's disk.
 func StorageOf(nimbusConf conf.Config, top cluster.Topology) gale.Storage {
-	if top.Record.Runtime != cluster.NativeRuntime {
+	if !cluster.IsNative(top.Record.Runtime) {
 		return gale.Storage{}
 	}
 	storage := top.Record.Storage

@@ -22,7 +22,13 @@ const unusedVenvAge = 7 * 24 * time.Hour
 // Environment implements [workerruntime.Runtime]. The order matters: topology.environment
 // overrides the memory limit, and the later steps extend its GODEBUG and PATH.
 func (r *Runtime) Environment(ctx context.Context, s workerruntime.Setup) ([]string, error) {
-	s.Env = slices.Concat(s.Env, r.memoryLimit(s), s.TopologyEnvironment())
+	s.Env = slices.Concat(s.Env, r.memoryLimit(s))
+	return r.UnlimitedEnvironment(ctx, s)
+}
+
+// UnlimitedEnvironment is Environment without the memory limit.
+func (r *Runtime) UnlimitedEnvironment(ctx context.Context, s workerruntime.Setup) ([]string, error) {
+	s.Env = slices.Concat(s.Env, s.TopologyEnvironment())
 	s.Env = append(s.Env, tracebackLabels(s.Env))
 	python, err := r.ensurePython(ctx, s)
 	if err != nil {

@@ -50,11 +50,17 @@ func (*Runtime) Offered() []string { return []string{cluster.NativeRuntime} }
 
 // Command implements [workerruntime.Runtime]. It writes the worker's spec.
 func (r *Runtime) Command(_ context.Context, l workerruntime.Launch) (workerruntime.Command, error) {
+	return r.CommandWithHost(l, nil)
+}
+
+// CommandWithHost is Command for a worker that starts this component host, if that is not nil.
+func (r *Runtime) CommandWithHost(l workerruntime.Launch, host *workerlink.Host) (workerruntime.Command, error) {
 	program, args, err := chooseProgram(l.Topology)
 	if err != nil {
 		return workerruntime.Command{}, err
 	}
 	spec, specPath := r.spec(l), filepath.Join(l.Worker.Dir, worker.SpecFile)
+	spec.Host = host
 	if err := errors.Join(os.MkdirAll(spec.PidDir, 0o700), localdir.WriteJSON(specPath, spec)); err != nil {
 		return workerruntime.Command{}, err
 	}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,14 +120,10 @@ func (r *Runtime) Command(ctx context.Context, l workerruntime.Launch) (none wor
 }
 
 func (r *Runtime) chooseInstall(name string) (jvm.Install, error) {
-	install, installed := jvm.Choose(jvm.Installs(r.Conf), name)
-	if !installed || !r.canLaunch(name) {
-		return install, fmt.Errorf("this supervisor cannot run %s: list an install in %s, or run gale runtime install %[1]s", name, conf.RuntimeHomes.Name)
+	if !r.canLaunch(name) {
+		return jvm.Install{}, fmt.Errorf("this supervisor cannot run %s: its storm.local.dir is not that of a supervisor of this family", name)
 	}
-	if _, err := exec.LookPath(install.Java); err != nil {
-		return install, fmt.Errorf("%w: install Java, and set JAVA_HOME or %s", err, conf.RuntimeJavaHomes.Name)
-	}
-	return install, nil
+	return jvm.Require(r.Conf, name)
 }
 
 // UpdateBlobs implements [workerruntime.Runtime].

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gale/gale/internal/compat/maven"
+	"github.com/gale/gale/internal/compat/runtimes"
+	"github.com/gale/gale/internal/conf"
+)
+
+const cacheDir = ".cache/javahost"
+
+// classPath returns the jars of the release that a target is compiled against.
+func (t target) classPath(ctx context.Context) (string, error) {
+	repository, err := maven.Open("", maven.SettingsFiles())
+	if err != nil {
+		return "", err
+	}
+	home, err := runtimes.Install(ctx, conf.Config{conf.RuntimeDir.Name: cacheDir}, repository, t.release, os.Stderr)
+	return filepath.Join(home, "lib", "*"), err
+}
+
+// library returns the class path of an artifact and its dependencies.
+func library(ctx context.Context, id string) (string, error) {
+	dir := filepath.Join(cacheDir, strings.ReplaceAll(id, ":", "-"))
+	classPath := filepath.Join(dir, "*")
+	if _, err := os.Stat(dir); err == nil {
+		return classPath, nil
+	}
+	artifact, err := maven.Parse(id)
+	if err != nil {
+		return "", err
+	}
+	repository, err := maven.Open("", maven.SettingsFiles())
+	if err != nil {
+		return "", err
+	}
+	// Checkstyle needs these only to build its web site.
+	jars, err := repository.Resolve(ctx, maven.Request{Artifact: artifact, Without: []string{"org.apache.maven.doxia:*"}})
+	if err != nil {
+		return "", err
+	}
+	staging := dir + ".new"
+	if err := os.MkdirAll(staging, 0o755); err != nil {
+		return "", err
+	}
+	for _, jar := range jars {
+		if err := repository.Download(ctx, jar, filepath.Join(staging, jar.File())); err != nil {
+			return "", err
+		}
+	}
+	return classPath, os.Rename(staging, dir)
+}
