@@ -30,7 +30,7 @@ func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.L
 	for key, value := range run.Conf {
 		code.Set(key, value)
 	}
-	cluster, err := local.Start(code, local.Options{Name: run.Name, Workers: 1, ResourceDir: run.ResourceDir, Logger: slog.Default(), Host: run.Host, Tasks: run.Tasks})
+	cluster, err := local.Start(code, local.Options{Name: run.Name, Workers: 1, ResourceDir: run.ResourceDir, Logger: slog.Default()})
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
 		orphaned.Store(client.Decode(new(any)) != nil)
 		stop()
 	}()
-	code, err = codeFor(code, &run.Topology, run.Host != nil)
+	code, err = codeFor(code, &run.Topology, false)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -25,21 +26,13 @@ func jarVerb() *cli.Command {
 			if args[1] != pack.FluxClass {
 				return javaLauncher(c).Run(c.Context, args)
 			}
-			fluxErr := runFlux(c, args[0], args[2:], 0)
-			if !errors.Is(fluxErr, flux.ErrJava) {
-				return fluxErr
-			}
-			// The file names Java code, so the real Flux must read it. Without an install, fluxErr says which code.
-			if err := javaLauncher(c).Run(c.Context, args); !errors.Is(err, mainclass.ErrNoInstall) {
-				return err
-			}
-			return fluxErr
+			return runFlux(c, args[0], args[2:], 0)
 		},
 	}
 }
 
-// runFlux does what Flux's main class would, with no JVM. If ttl is not 0, the run is local whatever Flux's arguments
-// say.
+// runFlux does what Flux's main class would, and needs a JVM only for a file with Java code. If ttl is not 0, the run is
+// local whatever Flux's arguments say.
 func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error {
 	call, err := pack.ParseFluxArgs(args)
 	if err != nil {
@@ -47,6 +40,12 @@ func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error
 	}
 	packed, err := call.Read(jar, c.App.ErrWriter)
 	switch {
+	case errors.Is(err, flux.ErrJava):
+		// Without an install, the first error says which code needs Java.
+		if javaErr := runJavaFlux(c, jar, call, ttl); !errors.Is(javaErr, mainclass.ErrNoInstall) {
+			return javaErr
+		}
+		return err
 	case err != nil || call.DryRun:
 		return printTopologyOutcome(c, err, "Checked", jar)
 	case call.Local || ttl > 0:
@@ -54,6 +53,25 @@ func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error
 	}
 	packed.Inactive = call.Inactive
 	return submitAs(c, packed.Name, func([]string) (*submit.PackedTopology, error) { return packed, nil })
+}
+
+// runJavaFlux has the real Flux, from the jar, build the topology.
+func runJavaFlux(c *cli.Context, jar string, call *pack.FluxArgs, ttl time.Duration) error {
+	scratch, err := os.MkdirTemp("", "gale-flux-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	launcher := javaLauncher(c)
+	args, classPath, err := call.ForJava(jar, scratch)
+	if err != nil {
+		return err
+	}
+	launcher.ClassPath = classPath
+	if !call.DryRun && (call.Local || ttl > 0) {
+		return runJavaLocally(c, launcher, args, cmp.Or(ttl, call.Sleep, time.Millisecond))
+	}
+	return launcher.Run(c.Context, args)
 }
 
 func javaLauncher(c *cli.Context) mainclass.Launcher {

@@ -3,12 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
+	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/dev"
+	"github.com/gale/gale/internal/client/mainclass"
 	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/conf"
@@ -19,9 +24,9 @@ const ttlFlag = "local-ttl"
 func localVerb() *cli.Command {
 	return &cli.Command{
 		Name:        "local",
-		Usage:       "run a topology in one worker, with no cluster",
+		Usage:       "run a topology on this machine, with no cluster",
 		ArgsUsage:   "SOURCE [program arguments]",
-		Description: sourceHelp + " As on Storm, it may also be JAR " + pack.FluxClass + " and Flux's arguments.",
+		Description: sourceHelp + " As on Storm, it may also be JAR CLASS and the arguments of that main class, which may be " + pack.FluxClass + ".",
 		Flags: sourceFlags(fromFlag(), freshFlag(),
 			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
 			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
@@ -34,6 +39,12 @@ func localVerb() *cli.Command {
 				}
 				const stormsTTL = 20 * time.Second
 				return runFlux(c, args[0], args[2:], cmp.Or(ttl, stormsTTL))
+			}
+			if args := c.Args().Slice(); len(args) > 1 && strings.EqualFold(filepath.Ext(args[0]), ".jar") && !submit.IsPackedProgram(args[0]) {
+				if err := refuseFlags(c, "with a main class", append([]string{"from", "fresh", "trace"}, sourceFlagNames...)...); err != nil {
+					return err
+				}
+				return runJavaLocally(c, javaLauncher(c), args, ttl)
 			}
 			packed, err := sourceOf(c, c.Args().Tail()).Pack(c.Context, []string{submit.LocalPlatform})
 			if err != nil {
@@ -62,4 +73,12 @@ func runLocally(c *cli.Context, packed *submit.PackedTopology, ttl time.Duration
 		defer stop()
 	}
 	return packed.RunLocally(ctx, overrides, c.App.Writer, c.App.ErrWriter)
+}
+
+// runJavaLocally lets a main class submit to a temporary cluster.
+func runJavaLocally(c *cli.Context, launcher mainclass.Launcher, args []string, ttl time.Duration) error {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // The workers must be stopped, also behind a closed pipe.
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
+	defer stop()
+	return dev.RunMainClass(ctx, launcher, args, ttl)
 }

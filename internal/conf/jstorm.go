@@ -76,7 +76,7 @@ func detectJStorm(written Config) bool {
 // NimbusPort returns the port on which Nimbus serves gale's and Storm's clients.
 func NimbusPort(c Config) int {
 	if IsJStorm(c) {
-		return stormClientPort.Get(c)
+		return NimbusStormPort.Get(c)
 	}
 	return NimbusThriftPort.Get(c)
 }

@@ -7,9 +7,9 @@ var (
 	// Dialect says whose clients, defaults and ZooKeeper layout the cluster has: `storm` or `jstorm`. If it is unset,
 	// gale detects it from the other keys and the environment.
 	Dialect = optionalKey("gale.dialect", oneOf(stormDialect, JStormDialect))
-	// stormClientPort is the port on which Nimbus serves gale's and Storm's clients, since JStorm's clients use
+	// NimbusStormPort is the port on which Nimbus serves gale's and Storm's clients, since JStorm's clients use
 	// nimbus.thrift.port.
-	stormClientPort = key("gale.nimbus.storm.port", 6627, port)
+	NimbusStormPort = key("gale.nimbus.storm.port", 6627, port)
 	// JStormOldClients says which of JStorm's clients before 2.0 Nimbus answers, since their messages differ: `0.9.6`,
 	// which also suits 0.9.5, or `0.9.4`.
 	JStormOldClients = key("gale.jstorm.old.clients", "0.9.6", oneOf("0.9.6", "0.9.4"))

@@ -27,7 +27,7 @@ func claimsOf(c Config, daemon string) (claims []portClaim) {
 			addKey(NimbusThriftPort)
 		}
 		if IsJStorm(c) && !NimbusTLSOnly.Get(c) {
-			addKey(stormClientPort)
+			addKey(NimbusStormPort)
 		}
 		addKey(NimbusTLSPort)
 	case "supervisor":

@@ -88,7 +88,8 @@ func (c *Component) Stream(id string) *Stream {
 // NeedsHost reports whether the JVM runs the component, in a topology that has one. That includes shell components,
 // whose numbers and objects must pass through the JSON library of the topology's own release of Storm.
 func (c *Component) NeedsHost() bool {
-	return c.Kind == Java || c.Kind == Shell && !slices.Equal(c.Command, Launcher())
+	// The launcher may be followed by the name of a Go component.
+	return c.Kind == Java || c.Kind == Shell && !slices.Equal(c.Command[:min(len(c.Command), len(Launcher()))], Launcher())
 }
 
 // CanReplay reports whether a spout can resume from a position in a checkpoint.

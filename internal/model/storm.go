@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/gale/gale/internal/conf"
 )
@@ -50,4 +51,22 @@ func (t *Topology) StormObstacles(cfg conf.Config) (reasons []string) {
 // Native reports whether Storm's types cannot say g.
 func (g Grouping) Native() bool {
 	return g.Kind == LocalFirst || g.Kind == PartialKey || g.Kind == Custom
+}
+
+// TridentPrefix begins the id of a spout that Trident adds. Storm adds checkpointSpout for its stateful bolts.
+const (
+	TridentPrefix   = "$mastercoord-"
+	checkpointSpout = "$checkpointspout"
+)
+
+// WhyTasksAreFixed returns why the topology's task ids must not change, or "" if they may.
+func (t *Topology) WhyTasksAreFixed() string {
+	for _, c := range t.Components {
+		if strings.HasPrefix(c.ID, TridentPrefix) {
+			return "Trident partitions its state by task"
+		} else if c.ID == checkpointSpout {
+			return "Storm's stateful bolts store their state under their task ids"
+		}
+	}
+	return ""
 }

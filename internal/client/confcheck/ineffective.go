@@ -3,6 +3,7 @@ package confcheck
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -19,20 +20,21 @@ import (
 )
 
 // IneffectiveChanges returns a warning for each key that has no effect, among changes to a running topology's
-// configuration. Unless the topology is known to be native, a key that any kind of worker reads passes.
+// configuration. Unless the topology's runtime is known, a key that any kind of worker reads passes.
 func IneffectiveChanges(ctx context.Context, nimbus thrift.Caller, name string, changes conf.Config) []string {
 	if len(changes) == 0 {
 		return nil
 	}
-	workers := conf.NativeWorkers
-	if !topologies.IsNative(ctx, nimbus, name) {
-		workers |= conf.StormWorkers | conf.JStormWorkers
+	workers := conf.NativeWorkers | conf.StormWorkers | conf.JStormWorkers
+	if runtime := topologies.Runtime(ctx, nimbus, name).Runtime; runtime != "" {
+		workers = conf.WorkersOf(runtime)
 	}
 	return conf.MisplacedInTopology(changes, nil, workers)
 }
 
 // IneffectiveInSubmitted returns a warning for each key that has no effect in the topologies submitted since a time,
-// and leaves out the warnings in shown. runtime applies to a topology that names none.
+// and leaves out the warnings in shown. It also says why one has got stock workers. runtime applies if
+// Nimbus does not tell a topology's.
 //
 // A Java main class sets keys in its code, and Storm's protocol has no place for a warning, so the keys are read back
 // from Nimbus afterwards. Errors are ignored, because Nimbus has logged the same warnings.
@@ -43,7 +45,11 @@ func IneffectiveInSubmitted(ctx context.Context, nimbus thrift.Caller, since tim
 		if time.Duration(t.UptimeSecs-1)*time.Second > time.Since(since) {
 			continue
 		}
-		found, _ := ineffectiveKeys(ctx, nimbus, t.ID, runtime)
+		info := topologies.Runtime(ctx, nimbus, t.Name)
+		if info.WhyStock != "" {
+			warnings = append(warnings, fmt.Sprintf("%s runs on the stock workers of %s, because %s", console.Printable(t.Name), info.Runtime, console.Printable(info.WhyStock)))
+		}
+		found, _ := ineffectiveKeys(ctx, nimbus, t.ID, cmp.Or(info.Runtime, runtime))
 		for _, warning := range found {
 			if !slices.Contains(shown, warning) {
 				warnings = append(warnings, "in "+console.Printable(t.Name)+", "+warning)
@@ -70,5 +76,5 @@ func ineffectiveKeys(ctx context.Context, nimbus thrift.Caller, id, runtime stri
 	maps.DeleteFunc(own, func(key string, v any) bool {
 		return reflect.DeepEqual(v, cluster[key]) || !strings.HasPrefix(key, "topology.") && !strings.HasPrefix(key, "gale.") || key == conf.TransportSecret.Name
 	})
-	return model.MisplacedKeys(topology, own, cluster, cmp.Or(conf.TopologyRuntime.Get(own), runtime)), nil
+	return model.MisplacedKeys(topology, own, cluster, runtime), nil
 }

@@ -29,7 +29,9 @@ const lookupTimeout = 3 * time.Second
 // Launcher holds the part of a command line that is gale's own.
 type Launcher struct {
 	// Sources have the values of --config and -c, which are passed on to the Java client.
-	Sources        conf.Sources
+	Sources conf.Sources
+	// ClassPath is added to the client's.
+	ClassPath      []string
 	Stdout, Stderr io.Writer
 }
 
@@ -48,7 +50,7 @@ func (l Launcher) Prepare(args []string) (runtimes.Submission, error) {
 	converted, options, err := conf.ForStockClient(l.Sources)
 	return runtimes.Submission{
 		Install: install, Conf: cfg, Options: options, ConfFile: l.Sources.File, Converted: converted,
-		Args: args, Stdout: l.Stdout, Stderr: l.Stderr,
+		Args: args, ClassPath: l.ClassPath, Stdout: l.Stdout, Stderr: l.Stderr,
 	}, err
 }
 
@@ -60,7 +62,11 @@ func (l Launcher) Run(ctx context.Context, args []string) error {
 		return err
 	}
 	options, _ := conf.ParseOptions(l.Sources.Options) // Prepare has checked them.
-	runtime := cmp.Or(conf.TopologyRuntime.Get(options), submission.Install.Runtime, jvm.Storm)
+	release, asked := cmp.Or(submission.Install.Runtime, jvm.Storm), conf.TopologyRuntime.Get(options)
+	runtime := jvm.Hosted(release)
+	if jvm.Family(asked) != "" {
+		runtime = asked
+	}
 	shown := conf.MisplacedInTopology(options, nil, conf.WorkersOf(runtime))
 	console.Warn(l.Stderr, shown...)
 	started := time.Now()
@@ -72,6 +78,6 @@ func (l Launcher) Run(ctx context.Context, args []string) error {
 	defer cancel()
 	nimbus := nimbusclient.New(submission.Conf)
 	defer nimbus.Close()
-	console.Warn(l.Stderr, confcheck.IneffectiveInSubmitted(ctx, nimbus, started, runtime, shown)...)
+	console.Warn(l.Stderr, confcheck.IneffectiveInSubmitted(ctx, nimbus, started, jvm.Release(runtime), shown)...)
 	return nil
 }

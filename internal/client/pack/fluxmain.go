@@ -8,11 +8,16 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/compat/flux"
+	"github.com/gale/gale/internal/compat/javahost"
+	"github.com/gale/gale/internal/java/jvm"
 )
 
 // FluxClass is Flux's main class. gale does its work itself if all components are shell components or connectors.
@@ -25,6 +30,8 @@ type FluxArgs struct {
 	Sleep time.Duration
 
 	options flux.Options
+	// passedOn are the flags that only the real Flux heeds.
+	passedOn []string
 }
 
 // ParseFluxArgs accepts the arguments of both Flux 1 and Flux 2.
@@ -61,6 +68,11 @@ func ParseFluxArgs(args []string) (*FluxArgs, error) {
 		return nil, fmt.Errorf("the arguments of Flux must name one file, not %q", files)
 	}
 	c.options.File = files[0]
+	flags.Visit(func(f *flag.Flag) {
+		if long := map[string]string{"n": "no-splash", "q": "no-detail"}[f.Name]; long != "" || strings.HasPrefix(f.Name, "no-") {
+			c.passedOn = append(c.passedOn, "--"+cmp.Or(long, f.Name))
+		}
+	})
 	c.Sleep = time.Duration(min(millis, uint64(math.MaxInt64/time.Millisecond))) * time.Millisecond
 	return c, nil
 }
@@ -78,4 +90,38 @@ func (c *FluxArgs) Read(jar string, output io.Writer) (*submit.PackedTopology, e
 	options.Complete = registry.Complete
 	d, name, err := flux.Read(options)
 	return &submit.PackedTopology{Description: d, Name: cmp.Or(name, baseName(options.File)), Jar: jar}, err
+}
+
+// ForJava returns the jar, the class and the arguments with which the real Flux submits the topology. If the file names
+// connectors, Flux gets a copy in the directory scratch, and a class path with their Java classes.
+func (c *FluxArgs) ForJava(jar, scratch string) (args, classPath []string, _ error) {
+	archive, err := zip.OpenReader(jar)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return nil, nil, fmt.Errorf("read the jar %s: %w", jar, err)
+	}
+	defer archive.Close()
+	options := c.options
+	options.ClassPath, options.Warn, options.Complete = archive, func(string) {}, registry.Complete
+	rewritten, err := flux.WrapConnectors(options)
+	if err != nil {
+		return nil, nil, err
+	}
+	if rewritten != nil {
+		options = flux.Options{File: filepath.Join(scratch, "topology.yaml")}
+		wrappers, err := javahost.WriteJar(scratch, jvm.Storm)
+		if err := errors.Join(err, os.WriteFile(options.File, rewritten, 0o600)); err != nil {
+			return nil, nil, err
+		}
+		classPath = []string{wrappers}
+	}
+	args = append([]string{jar, FluxClass, "--remote"}, c.passedOn...)
+	for flag, set := range map[string]bool{"--inactive": c.Inactive, "--dry-run": c.DryRun, "--resource": options.OnClassPath, "--env-filter": options.Environment} {
+		if set {
+			args = append(args, flag)
+		}
+	}
+	if options.Properties != "" {
+		args = append(args, "--filter", options.Properties)
+	}
+	return append(args, options.File), classPath, nil
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -28,7 +29,7 @@ func SetLogLevels(ctx context.Context, nimbus thrift.Caller, name string, levels
 // checkLoggers refuses a level for a logger that a native topology lacks. Its loggers are ROOT and its components. In a
 // JVM any name may be a logger, so nothing is refused there.
 func checkLoggers(ctx context.Context, nimbus thrift.Caller, name string, levels map[string]storm.LogLevel) error {
-	if !IsNative(ctx, nimbus, name) {
+	if Runtime(ctx, nimbus, name).Runtime != cluster.NativeRuntime {
 		return nil
 	}
 	info, err := Info(ctx, nimbus, name)

@@ -57,7 +57,7 @@ func ExecutorWarnings(ctx context.Context, nimbus thrift.Caller, name string, ex
 	for _, id := range slices.Sorted(maps.Keys(executors)) {
 		if n := tasks[id]; n > 0 && n < executors[id] {
 			warnings = append(warnings, fmt.Sprintf("%q gets one executor for each task, which makes %d and not %d; "+
-				"gale scale adds tasks to a native topology, and a Java one needs a new submit", id, n, executors[id]))
+				"gale scale adds tasks to a topology on native workers", id, n, executors[id]))
 		}
 	}
 	return warnings

@@ -34,11 +34,10 @@ func ComponentIDs(info storm.TopologyInfo) []string {
 	return slices.Compact(ids)
 }
 
-// IsNative reports whether the topology is known to run on native workers. Only those report their number of cores, so
-// the answer is false until one of them has reported.
-func IsNative(ctx context.Context, nimbus thrift.Caller, name string) bool {
-	reports, _ := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name}) // Storm's Nimbus has no such call.
-	return slices.ContainsFunc(reports, func(r gale.WorkerReport) bool { return r.Stats != nil && r.Stats.Cores > 0 })
+// Runtime returns a topology's runtime. The result is empty if Nimbus cannot tell, as Storm's cannot.
+func Runtime(ctx context.Context, nimbus thrift.Caller, name string) gale.RuntimeInfo {
+	info, _ := gale.GetRuntime.Call(ctx, nimbus, storm.NameArgs{Name: name})
+	return info
 }
 
 // Conf returns a topology's configuration as Nimbus shows it, with its secrets masked.

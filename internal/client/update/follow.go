@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/client/topologies"
+	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -40,7 +41,7 @@ func Follow(ctx context.Context, nimbus thrift.Caller, name string, progress io.
 			return status, fmt.Errorf("the update is halted, since %s; see gale get-errors %s, and undo it with gale update %[2]s --rollback", status.Reason, name)
 		case gale.UpdateRolling:
 			if lastLine == "" {
-				fmt.Fprintln(progress, describeWait(topologies.IsNative(ctx, nimbus, name)))
+				fmt.Fprintln(progress, describeWait(cluster.IsNative(topologies.Runtime(ctx, nimbus, name).Runtime)))
 			}
 			if line := fmt.Sprintf("Replaced %d of %d workers\n", status.Replaced, status.Workers); line != lastLine {
 				fmt.Fprint(progress, line)
@@ -59,5 +60,5 @@ func describeWait(native bool) string {
 	if native {
 		return always
 	}
-	return always + ". If they are Java workers, which report once a minute (executor.metrics.frequency.secs), that takes about 90 s"
+	return always + ". If they are stock workers, which report once a minute (executor.metrics.frequency.secs), that takes about 90 s"
 }

@@ -34,6 +34,9 @@ func classOf(object node) string {
 }
 
 func (d *definition) build(warn func(string)) (t model.Topology) {
+	if len(d.hooks) > 0 {
+		d.hooks[0].fail("%w: remove the hooks", ErrJava)
+	}
 	for _, spout := range d.spouts {
 		t.Components = append(t.Components, d.component(spout, model.Spout))
 	}

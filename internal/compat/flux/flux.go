@@ -40,12 +40,36 @@ type Options struct {
 
 // Read returns a file's topology, and its name if it has one.
 func Read(o Options) (d model.Description, name string, err error) {
+	r, merged, err := readDefinition(o)
+	if err != nil {
+		return d, "", err
+	}
+	d.Topology = merged.build(o.Warn)
+	if r.err != nil {
+		return d, "", r.err
+	}
+	d.Conf, err = conf.Check(merged.config)
+	if err == nil && o.Complete != nil {
+		err = o.Complete(&d.Topology)
+	}
+	if err == nil {
+		d.Topology.ResolveInputs()
+		err = model.Validate(&d.Topology)
+	}
+	if err != nil {
+		return d, "", fmt.Errorf("%s: %w", o.File, err)
+	}
+	return d, merged.name, nil
+}
+
+// readDefinition merges a file with its includes. Errors in their content are left in the reader.
+func readDefinition(o Options) (*reader, *definition, error) {
 	if o.ClassPath == nil {
 		o.ClassPath = os.DirFS(filepath.Dir(o.File))
 	}
 	r := &reader{Options: o}
 	if err := r.loadProperties(); err != nil {
-		return d, "", err
+		return nil, nil, err
 	}
 	merged := &definition{config: conf.Config{}}
 	top := r.load(o.File, o.OnClassPath)
@@ -66,22 +90,7 @@ func Read(o Options) (d model.Description, name string, err error) {
 		}
 		r.merge(merged, included, include.get("override").flag())
 	}
-	d.Topology = merged.build(o.Warn)
-	if r.err != nil {
-		return d, "", r.err
-	}
-	d.Conf, err = conf.Check(merged.config)
-	if err == nil && o.Complete != nil {
-		err = o.Complete(&d.Topology)
-	}
-	if err == nil {
-		d.Topology.ResolveInputs()
-		err = model.Validate(&d.Topology)
-	}
-	if err != nil {
-		return d, "", fmt.Errorf("%s: %w", o.File, err)
-	}
-	return d, merged.name, nil
+	return r, merged, nil
 }
 
 // reader reads one file and its includes. It keeps only the first error, so that its callers need not check each
@@ -119,7 +128,7 @@ type definition struct {
 	name                 string
 	config               conf.Config
 	beans, spouts, bolts []node
-	streams              []node
+	streams, hooks       []node
 }
 
 func (r *reader) merge(d *definition, file node, override bool) {
@@ -127,9 +136,7 @@ func (r *reader) merge(d *definition, file node, override bool) {
 	if source := file.get("topologySource"); source.value != nil {
 		source.fail("%w: declare spouts, bolts and streams in its place", ErrJava)
 	}
-	if hooks := file.get("workerHooks"); len(hooks.list()) > 0 {
-		hooks.fail("%w: remove the hooks", ErrJava)
-	}
+	d.hooks = append(d.hooks, file.get("workerHooks").list()...)
 	if name := file.get("name").text(); name != "" && (override || d.name == "") {
 		d.name = name
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -34,15 +35,16 @@ var stockOnlyNames = []struct{ name, meaning string }{
 // stockOnlyKeys change what a topology does, in a way that the component host does not follow.
 var stockOnlyKeys = []string{"topology.enable.classloader", "topology.master.user.defined.stream.class", "enable.key.range.field.group"}
 
-// The first components of Trident and of stateful bolts have these ids.
-const (
-	tridentPrefix   = "$mastercoord-"
-	checkpointSpout = "$checkpointspout"
-)
+// HostTraits describe where a topology would run.
+type HostTraits struct {
+	// Release is that of Storm or JStorm.
+	Release      string
+	HasZooKeeper bool
+}
 
 // UnwrapForHost prepares a topology with Java code for native workers that have a JVM as their component host, or says
 // why those cannot run it faithfully. It unwraps the Go components and the connectors, which the worker runs itself.
-func UnwrapForHost(t *storm.StormTopology, cfg conf.Config, jarPath string, hasZooKeeper bool) error {
+func UnwrapForHost(t *storm.StormTopology, cfg conf.Config, jarPath string, on HostTraits) error {
 	jar, err := zip.OpenReader(jarPath)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return errors.New("its jar cannot be read")
@@ -54,10 +56,10 @@ func UnwrapForHost(t *storm.StormTopology, cfg conf.Config, jarPath string, hasZ
 	t.Spouts, t.Bolts = maps.Clone(t.Spouts), maps.Clone(t.Bolts)
 	classes := classScanner{jar: jar, seen: map[string]bool{}}
 	prepare := func(id string, object storm.ComponentObject, common *storm.ComponentCommon) error {
-		if unwrapped := *common; unwrap(object, &unwrapped, jar) == nil && isRunByWorker(unwrapped) {
+		if unwrapped := *common; unwrap(object, &unwrapped, jar) == nil && on.isRunByWorker(unwrapped) {
 			*common = unwrapped
 		}
-		if strings.HasPrefix(id, tridentPrefix) && !hasZooKeeper {
+		if strings.HasPrefix(id, model.TridentPrefix) && !on.HasZooKeeper {
 			return errors.New("it uses Trident, which needs ZooKeeper; gale dev starts one if Storm is installed when it starts")
 		}
 		if meaning := classes.findStockOnly(object.SerializedJava); meaning != "" {
@@ -94,11 +96,12 @@ func checkKeys(cfg conf.Config) error {
 	return nil
 }
 
-// isRunByWorker reports whether an unwrapped shell component is Go code or a connector.
-func isRunByWorker(common storm.ComponentCommon) bool {
+// isRunByWorker reports whether an unwrapped shell component is one that the worker runs itself: a connector, or Go
+// code. Before Storm 2.6 the JVM keeps the latter, since Java bolts then expect each whole number from it as a Long.
+func (on HostTraits) isRunByWorker(common storm.ComponentCommon) bool {
 	own, _ := stormwire.ParseConf(common.JSONConf) // Without it, the component has no command.
 	c := (&model.Encoded{Kind: model.Java, Conf: own}).Decode()
-	return !c.NeedsHost()
+	return c.Kind == model.Connector || !c.NeedsHost() && jvm.Family(on.Release) == jvm.Storm && !jvm.Before(on.Release, 2, 6)
 }
 
 // notePartialKeys lets the worker's own tasks apply Storm's PartialKeyGrouping when they send to this component.
@@ -133,18 +136,6 @@ func checkMixture(wire *storm.StormTopology) error {
 		}
 	}
 	return nil
-}
-
-// KeepsStateByTask returns why a topology's task ids must not change, or "" if they may.
-func KeepsStateByTask(t *model.Topology) string {
-	for _, c := range t.Components {
-		if strings.HasPrefix(c.ID, tridentPrefix) {
-			return "Trident partitions its state by task"
-		} else if c.ID == checkpointSpout {
-			return "Storm's stateful bolts store their state under their task ids"
-		}
-	}
-	return ""
 }
 
 // maxScannedClasses bounds the work for one topology.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/compat/flux"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/classfile"
 	"github.com/gale/gale/internal/java/javaser"
@@ -29,9 +30,9 @@ func stormClasses(names ...string) (classes []string) {
 
 var (
 	shellClasses = stormClasses("task.ShellBolt", "spout.ShellSpout")
-	// plainWrappers come with Storm, so a jar may lack them.
-	plainWrappers = stormClasses("flux.wrappers.bolts.FluxShellBolt", "flux.wrappers.spouts.FluxShellSpout",
-		"clojure.RichShellBolt", "clojure.RichShellSpout")
+	// plainWrappers come with Storm or with gale, so a jar may lack them.
+	plainWrappers = append(stormClasses("flux.wrappers.bolts.FluxShellBolt", "flux.wrappers.spouts.FluxShellSpout",
+		"clojure.RichShellBolt", "clojure.RichShellSpout"), flux.ConnectorSpoutClass, flux.ConnectorBoltClass)
 	// workerMethods are the methods of a component that run in a worker. A subclass that overrides one needs a
 	// JVM.
 	workerMethods = []string{

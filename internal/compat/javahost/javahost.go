@@ -7,10 +7,13 @@ package javahost
 import (
 	"context"
 	"embed"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/internal/compat/stockworker"
 	"github.com/gale/gale/internal/conf"
@@ -24,6 +27,16 @@ import (
 var jars embed.FS
 
 const mainClass = "gale.host.Main"
+
+// WriteJar writes a family's jar into a directory, and returns its path.
+func WriteJar(dir, family string) (string, error) {
+	path := filepath.Join(dir, "gale-host.jar")
+	content, err := jars.ReadFile(family + ".jar")
+	if err != nil {
+		return "", err
+	}
+	return path, os.WriteFile(path, content, 0o644)
+}
 
 // Launch describes the JVM of one worker.
 type Launch struct {
@@ -49,11 +62,7 @@ type Prepared struct {
 // Prepare writes the JVM's files, and returns its command. The JVM gets the class path and the options of a stock
 // worker.
 func (l Launch) Prepare(ctx context.Context) (p Prepared, _ error) {
-	jar := filepath.Join(l.FilesDir, "gale-host.jar")
-	content, err := jars.ReadFile(jvm.Family(l.Install.Runtime) + ".jar")
-	if err == nil {
-		err = os.WriteFile(jar, content, 0o644)
-	}
+	jar, err := WriteJar(l.FilesDir, jvm.Family(l.Install.Runtime))
 	if err != nil {
 		return p, err
 	}
@@ -72,25 +81,30 @@ func (l Launch) Prepare(ctx context.Context) (p Prepared, _ error) {
 	}, err
 }
 
-// MakeWorkDir fills the working directory as Storm does, apart from the links to blobs. logDir may be empty.
+// MakeWorkDir fills the working directory as Storm does, apart from the links to blobs.
 func (l Launch) MakeWorkDir(resourceDir, logDir string) error {
 	if err := os.MkdirAll(filepath.Join(l.WorkDir, "tmp"), 0o700); err != nil {
 		return err
 	}
-	if logDir != "" {
-		if err := os.Symlink(logDir, filepath.Join(l.WorkDir, "artifacts")); err != nil {
-			return err
-		}
-	}
-	return os.Symlink(resourceDir, filepath.Join(l.WorkDir, "resources"))
+	return errors.Join(os.Symlink(logDir, filepath.Join(l.WorkDir, "artifacts")), os.Symlink(resourceDir, filepath.Join(l.WorkDir, "resources")))
 }
 
-var collectorChoice = regexp.MustCompile(`^-XX:\+Use\w+GC$|^-Xmn|^-XX:(Max)?New(Size|Ratio)=`)
+var collectorChoice = regexp.MustCompile(`^-XX:[+-]Use\w+GC$|^-Xmn|^-XX:((Max)?New(Size|Ratio)|MaxGCPauseMillis|G1\w+)=|^-XX:Flags=|^@`)
 
-// collectorDefaults returns the options for the garbage collector, unless the user has chosen any.
+const (
+	// youngBytes is the young generation at the start. It is as large as it can be while a worker stays small.
+	youngBytes = 80 << 20
+	// maxParallelHeap is the largest heap whose full collection pauses for no more than a few seconds.
+	maxParallelHeap = 4 << 30
+)
+
+// collectorDefaults returns options for the garbage collector, unless the user has chosen any. Tuples die young, and
+// the parallel collector has the cheapest barriers. Left alone, it would grow the young generation to its limit. Here
+// it does so only while collections take over a tenth of the time.
 func collectorDefaults(options []string) []string {
-	if slices.ContainsFunc(options, collectorChoice.MatchString) {
+	heap, _ := conf.WorkerMemory(conf.Config{"worker.childopts": strings.Join(options, " ")}, nil, 0)
+	if heap == 0 || heap > maxParallelHeap || slices.ContainsFunc(options, collectorChoice.MatchString) {
 		return nil
 	}
-	return []string{"-XX:+UseSerialGC", "-Xmn32m"}
+	return []string{"-XX:+UseParallelGC", fmt.Sprint("-XX:NewSize=", min(youngBytes, heap/4)), "-XX:GCTimeRatio=9"}
 }

@@ -46,7 +46,7 @@ func (s Submission) Capture(ctx context.Context, jar io.Writer, blobs []string) 
 	}
 	defer listener.Close()
 	port := listener.Addr().(*net.TCPAddr).Port
-	route := routeTo(port)
+	route := RouteTo(port)
 	s.Options = slices.Clone(s.Options)
 	for key, value := range route {
 		s.Options = append(s.Options, key+"="+value)
@@ -73,8 +73,8 @@ func (s Submission) Capture(ctx context.Context, jar io.Writer, blobs []string) 
 	return &Captured{nimbus.submitted.Name, own, nimbus.submitted.Topology, nimbus.submitted.Options}, err
 }
 
-// routeTo returns the options that send Storm's client to a port of loopback, with no login.
-func routeTo(port int) map[string]string {
+// RouteTo returns the options that send Storm's client to a port of loopback, with no login.
+func RouteTo(port int) map[string]string {
 	const plain = "org.apache.storm.security.auth." + conf.SimpleTransport
 	return map[string]string{
 		conf.NimbusSeeds.Name: `["127.0.0.1"]`, conf.NimbusThriftPort.Name: strconv.Itoa(port),

@@ -22,7 +22,7 @@ import (
 // or else that of STORM_HOME or JSTORM_HOME, or else the first of gale.runtime.homes, or else the newest of the cluster's kind.
 func ClientInstall(cfg conf.Config) (jvm.Install, bool) {
 	installs := jvm.Installs(cfg)
-	if asked := conf.TopologyRuntime.Get(cfg); jvm.Family(asked) != "" {
+	if asked := jvm.Release(conf.TopologyRuntime.Get(cfg)); jvm.Family(asked) != "" {
 		return jvm.Choose(installs, asked)
 	}
 	if home := cmp.Or(os.Getenv("STORM_HOME"), os.Getenv("JSTORM_HOME")); home != "" {
@@ -54,7 +54,9 @@ type Submission struct {
 	// written.
 	Converted conf.Config
 	// Args are the jar, the class and its arguments, among which may be --jars and --artifacts.
-	Args           []string
+	Args []string
+	// ClassPath is for the client alone, and is not uploaded.
+	ClassPath      []string
 	Stdout, Stderr io.Writer
 }
 
@@ -148,7 +150,7 @@ func (s Submission) java(ctx context.Context, own []string, args ...string) erro
 		}
 		classPath = []string{filepath.Join(home, "*"), filepath.Join(lib, "*"), filepath.Join(home, "extlib", "*")}
 	}
-	classPath = slices.Concat(classPath, filepath.SplitList(os.Getenv("STORM_EXT_CLASSPATH")), own)
+	classPath = slices.Concat(classPath, filepath.SplitList(os.Getenv("STORM_EXT_CLASSPATH")), own, s.ClassPath)
 	if user, err := os.UserHomeDir(); err == nil {
 		classPath = append(classPath, filepath.Join(user, ".storm"))
 	}

@@ -10,6 +10,8 @@ import (
 const (
 	// MaxBatch is the most tuples or acks that a batch holds.
 	MaxBatch = 512
+	// MaxOpaqueBatch is the most tuples in an opaque batch. It passes through four processes, each of which must wake.
+	MaxOpaqueBatch = 4096
 	// MaxTupleBytes is the size of the largest tuple. The emit of a larger one is failed, and the task goes on.
 	MaxTupleBytes = 32 << 20
 	// fullBytes is the size of content at which a batch is full, however few tuples it has.
@@ -53,8 +55,8 @@ func (b *Batch) Len() int { return b.Plain + len(b.Entries) }
 
 // NewOpaqueBatch returns a batch with a copy of what a component host has encoded.
 func NewOpaqueBatch(tuples int, encoded []byte) *Batch {
-	b := NewPlainBatch(0, tuples, 0)
-	b.Opaque = append(b.Opaque, encoded...)
+	b := NewPlainBatch(0, min(tuples, MaxBatch), 0)
+	b.Plain, b.Opaque = tuples, append(b.Opaque, encoded...)
 	return b
 }
 

@@ -104,11 +104,16 @@ const maxReasonBytes = 2 << 10
 // how many tuples this task has acked, by which the spout tells a poison record from a bolt that fails everything.
 func (g *OutputGate) sendReason(kind AckKind, root RootID, why error, acked int64) {
 	if spout := g.net.Graph.ComponentOf(root.Task()); spout != nil && spout.IsPartitioned() {
-		b := NewBatch(1, 1)
-		b.Entries[0] = BatchEntry{Root: root, EdgeID: uint64(acked), Stream: uint32(kind)}
-		b.Values[0] = value.String(fmt.Sprintf("in %q: %.*v", g.component.ID, maxReasonBytes, why))
-		g.deliverAcks(b)
+		g.deliverAcks(NewReason(kind, root, g.component, why, acked))
 	}
+}
+
+// NewReason returns the batch with which a bolt gives the reason for a failure. It is not addressed yet.
+func NewReason(kind AckKind, root RootID, bolt *Component, why error, acked int64) *Batch {
+	b := NewBatch(1, 1)
+	b.Entries[0] = BatchEntry{Root: root, EdgeID: uint64(acked), Stream: uint32(kind)}
+	b.Values[0] = value.String(fmt.Sprintf("in %q: %.*v", bolt.ID, maxReasonBytes, why))
+	return b
 }
 
 // SendFailReason tells the spouts why a tuple is about to fail. Any goroutine that owns the tuple may call it.

@@ -76,7 +76,7 @@ func (d *Decoder) isSpout(task int) bool {
 func (d *Decoder) Tuples(body []byte) (*flow.Batch, error) {
 	from, to := d.pair(body)
 	count, bolt := d.d.Uint32(), d.ComponentOf(to)
-	if len(body) <= tuplesHeaderBytes || count < 1 || count > flow.MaxBatch || bolt == nil || bolt.IsSpout() {
+	if len(body) <= tuplesHeaderBytes || count < 1 || count > flow.MaxOpaqueBatch || bolt == nil || bolt.IsSpout() || count > flow.MaxBatch && !bolt.Hosted {
 		return nil, errors.New("a frame of tuples has too few or too many, or is for no bolt")
 	}
 	size := len(body) - tuplesHeaderBytes

@@ -23,7 +23,4 @@ type LocalRun struct {
 	Conf conf.Config `json:"conf"`
 	// Topology is what a process without Go code runs.
 	Topology model.Topology `json:"topology"`
-	// Host is set if the topology has Java code, and Tasks then gives the ids that its release of Storm would.
-	Host  *Host                  `json:"host,omitempty"`
-	Tasks []model.ComponentTasks `json:"tasks,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 )
 
 const (
@@ -120,7 +121,7 @@ func (s *Scaler) size(snap *Snapshot, c *Component, demand float64, known bool) 
 		s.underused[c.ID] = 0
 	}
 	switch {
-	case !c.divisible() || c.secondsPerTuple() == 0:
+	case !c.divisible() || c.mayHaveUnmovableState() || c.secondsPerTuple() == 0:
 	case needed > c.Count && !coolingDown:
 		return needed, load > saturationThreshold
 	case needed < c.Count && !backlog:
@@ -140,4 +141,11 @@ func (snap *Snapshot) drainSecs() int {
 		total += longest
 	}
 	return int(math.Ceil(min(total, snap.timeout())))
+}
+
+// mayHaveUnmovableState reports whether a Java bolt depends on which of its tasks gets a tuple. It may then keep state
+// by key, which gale cannot see and so cannot give to other tasks.
+func (c *Component) mayHaveUnmovableState() bool {
+	anyTask := []model.GroupingKind{model.Shuffle, model.None, model.LocalOrShuffle, model.LocalFirst}
+	return c.Kind == model.Java && slices.ContainsFunc(c.Inputs, func(in model.Input) bool { return !slices.Contains(anyTask, in.Grouping.Kind) })
 }

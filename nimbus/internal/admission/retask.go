@@ -14,8 +14,12 @@ import (
 // unknown.
 func checkSizing(runtime string, t *model.Topology, cfg conf.Config) error {
 	for _, key := range []string{conf.Tasks.Name, conf.AutoscaleMaxTasks.Name} {
-		if cfg[key] != nil && runtime != cluster.NativeRuntime {
+		if cfg[key] != nil && !cluster.IsNative(runtime) {
 			return fmt.Errorf("%s needs native workers, and the tasks on %s are fixed; gale rebalance -e spreads them over more threads", key, runtime)
+		}
+		// A change to any component gives others new task ids.
+		if why := t.WhyTasksAreFixed(); cfg[key] != nil && why != "" {
+			return fmt.Errorf("%s cannot change this topology's tasks, because %s; gale rebalance -e spreads them over more threads", key, why)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(conf.Tasks.Get(cfg))) {
@@ -33,7 +37,7 @@ func Retask(r cluster.Record, t *model.Topology, before, after conf.Config) (_ c
 	}
 	r.AutoscaleSecs = autoscaleSecs(after)
 	if !maps.Equal(conf.Tasks.Get(before), conf.Tasks.Get(after)) {
-		r.Tasks, err = model.Number(t, after)
+		r.Tasks, err = number(t, after, r.Runtime)
 	}
 	return r, err
 }

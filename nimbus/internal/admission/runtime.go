@@ -83,7 +83,7 @@ func (p Policy) chooseHost(code *storm.StormTopology, cfg conf.Config, jarPath s
 		return "", errors.New("the supervisors are Storm's, or have an older version of gale")
 	}
 	unwrapped := *code
-	if err := javacode.UnwrapForHost(&unwrapped, cfg, jarPath, conf.EmbeddedStore.Get(p.Conf) == ""); err != nil {
+	if err := javacode.UnwrapForHost(&unwrapped, cfg, jarPath, javacode.HostTraits{Release: release, HasZooKeeper: conf.EmbeddedStore.Get(p.Conf) == ""}); err != nil {
 		return "", err
 	}
 	*code = unwrapped

@@ -8,16 +8,23 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/google/pprof/profile"
 )
 
 const (
 	maxProfile = 32 << 20
+	// maxDepth is the most calls that the Flight Recorder can be set to keep of a stack.
+	maxDepth = 2048
 	// leastShare is the smallest share of its component's time that a frame must have. Narrower frames could not be
 	// seen.
 	leastShare = 0.001
 )
+
+var errTooLarge = fmt.Errorf("the profile is larger than %d bytes; record for less time", maxProfile)
 
 // Frame is a function in a call tree, with its CPU time including that of its callees.
 type Frame struct {
@@ -46,7 +53,7 @@ func (f *Frame) Add(recording io.Reader) error {
 	if err != nil {
 		return err
 	} else if len(data) > maxProfile {
-		return fmt.Errorf("the profile is larger than %d bytes; record for less time", maxProfile)
+		return errTooLarge
 	}
 	p, err := profile.ParseUncompressed(data)
 	if err == nil {
@@ -67,6 +74,34 @@ func (f *Frame) Add(recording io.Reader) error {
 			for _, line := range slices.Backward(location.Line) {
 				at = at.child(line.Function.Name, nanos)
 			}
+		}
+	}
+	return nil
+}
+
+// javaSampleInterval is that of the setting "profile" of Java's Flight Recorder.
+const javaSampleInterval = 10 * time.Millisecond
+
+// AddFolded merges a JVM's samples into the tree. Each line has a component and its calls, with semicolons between
+// them, and then a space and a count.
+func (f *Frame) AddFolded(samples io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(samples, maxProfile+1))
+	if err != nil {
+		return err
+	} else if len(data) > maxProfile {
+		return errTooLarge
+	}
+	for line := range strings.Lines(string(data)) {
+		space := strings.LastIndexByte(line, ' ')
+		count, err := strconv.ParseUint(strings.TrimSpace(line[space+1:]), 10, 31)
+		if err != nil || space < 0 || strings.Count(line, ";") > maxDepth {
+			return fmt.Errorf("%.80q is no stack with a count", line)
+		}
+		nanos := int64(count) * int64(javaSampleInterval)
+		f.Nanos += nanos
+		at := f
+		for name := range strings.SplitSeq(line[:space], ";") {
+			at = at.child(name, nanos)
 		}
 	}
 	return nil

@@ -57,6 +57,9 @@ type flameGraph struct {
 	Root    *flame.Frame `json:"root,omitempty"`
 }
 
+// foldedSuffix marks the samples of a JVM's flight recording.
+const foldedSuffix = ".folded"
+
 func (p Pages) flame(r *http.Request) (any, error) {
 	ctx := r.Context()
 	id, workers, err := p.presentWorkers(r)
@@ -73,7 +76,7 @@ func (p Pages) flame(r *http.Request) (any, error) {
 		files, err := p.Logs.Files(ctx, id, w)
 		check(w, err)
 		for _, f := range files {
-			if strings.HasPrefix(f.Name, "recording-") && strings.HasSuffix(f.Name, ".pprof") {
+			if strings.HasPrefix(f.Name, "recording-") && (strings.HasSuffix(f.Name, ".pprof") || strings.HasSuffix(f.Name, foldedSuffix)) {
 				g.Recordings[w.Address()] = f
 			}
 		}
@@ -111,5 +114,8 @@ func (p Pages) addRecording(ctx context.Context, root *flame.Frame, topologyID s
 		return err
 	}
 	defer content.Close()
+	if strings.HasSuffix(name, foldedSuffix) {
+		return root.AddFolded(content)
+	}
 	return root.Add(content)
 }

@@ -71,7 +71,6 @@ type Host struct {
 	down     flow.Stopwatch
 	// stopSentAt is the progress at which Stop was last sent on behalf of the tasks, or -1.
 	stopSentAt int64
-	lastCrash  error
 }
 
 // New returns the host of a slot, or nil if the slot has no hosted task. It marks the graph's hosted components.
@@ -85,7 +84,7 @@ func New(spec *workerlink.Spec, own gale.Slot, env *task.Env) *Host {
 	}
 	h.start = start{
 		Version: hostwire.Version, TopologyID: spec.TopologyID, Node: own.Node, Host: own.Host, Port: own.Port,
-		CodeFile: spec.Host.CodeFile, ConfFile: spec.Host.ConfFile, LogsOutput: spec.LogDir != "",
+		CodeFile: spec.Host.CodeFile, ConfFile: spec.Host.ConfFile,
 		ResourceDir: spec.ResourceDir, PidDir: filepath.Join(spec.PidDir, "host"),
 		InboxTuples: env.Net.InboxTuples, Executors: own.Executors,
 	}
@@ -214,7 +213,6 @@ func (h *Host) reportCrash(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	blamed.restarts++
-	h.lastCrash = fmt.Errorf("%s (task %d) has crashed: %s", blamed.component.ID, blamed.id, headline)
 	blamed.errors.Report(fmt.Errorf("the task crashed: %w", err))
 }
 
@@ -229,13 +227,6 @@ func (h *Host) firstTask() *hostedTask {
 
 // Report shows an error of the worker as that of the host's first task.
 func (h *Host) Report(err error) { h.firstTask().errors.Report(err) }
-
-// LastCrash returns why a process has last ended by itself, or nil if none has.
-func (h *Host) LastCrash() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.lastCrash
-}
 
 // failUpstreamTrees fails the open trees of every spout that feeds a hosted bolt, so that none waits for its
 // time-out. Which of them had tuples in the process is not known.
@@ -254,6 +245,21 @@ func (h *Host) failUpstreamTrees() {
 				b.Entries[0] = flow.BatchEntry{Root: flow.AnyRootOf(id), Stream: uint32(flow.FailAll)}
 				h.forward(b)
 			}
+		}
+	}
+}
+
+var errFailedByJava = errors.New("the Java bolt has failed the tuple")
+
+// explainFailures tells a connector's spout which bolt is failing its records, as a Go bolt would. Only then can a record
+// that keeps failing become a dead letter.
+func (h *Host) explainFailures(acks *flow.Batch) {
+	t := h.tasks[acks.From]
+	for _, e := range acks.Entries {
+		if flow.AckKind(e.Stream) == flow.Fail && t != nil {
+			b := flow.NewReason(flow.FailReason, e.Root, t.component, errFailedByJava, h.ackedBy(t))
+			b.From, b.To, b.Acks = acks.From, acks.To, true
+			h.forward(b)
 		}
 	}
 }

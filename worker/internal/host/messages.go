@@ -34,9 +34,7 @@ type start struct {
 	// CodeFile and ConfFile are the topology as Nimbus stores it.
 	CodeFile, ConfFile  string
 	ResourceDir, PidDir string
-	// LogsOutput sends what user code prints to the log.
-	LogsOutput  bool
-	InboxTuples int
+	InboxTuples         int
 	// Components includes those of the system.
 	Components []component
 	// Streams are in the order of their indexes.

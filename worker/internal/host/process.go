@@ -225,6 +225,8 @@ func (p *process) handleFrame(decoder *hostwire.Decoder, kind hostwire.Kind, bod
 		}
 		if !b.Acks {
 			h.mailbox.spend(b)
+		} else if h.components[b.To].IsPartitioned() {
+			h.explainFailures(b)
 		}
 		h.forward(b)
 	case hostwire.Credit:

@@ -124,6 +124,16 @@ func (h *Host) Stats() (all []gale.TaskStats) {
 	return all
 }
 
+// ackedBy returns how many tuples a bolt task had acked at its last report.
+func (h *Host) ackedBy(t *hostedTask) (acked int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, in := range slices.Concat(t.earlier.Inputs, t.current.Inputs) {
+		acked += in.Acked
+	}
+	return acked
+}
+
 // total returns the current statistics, with the earlier counters added. It shares nothing that changes.
 func (t *hostedTask) total() gale.TaskStats {
 	sum, earlier := t.current, t.earlier

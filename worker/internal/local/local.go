@@ -28,9 +28,6 @@ type Options struct {
 	Workers     int
 	ResourceDir string
 	Logger      *slog.Logger
-	// Host and Tasks are as in [workerlink.LocalRun].
-	Host  *workerlink.Host
-	Tasks []model.ComponentTasks
 }
 
 // Cluster is a running topology.
@@ -50,16 +47,14 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 	spec := workerlink.Spec{
 		TopologyID: topologyID(opts.Name, time.Now().Unix()), Node: "local", Incarnation: 1,
 		Conf:     conf.Merge(conf.Defaults(), conf.Config{conf.TopologyName.Name: opts.Name}, described.Conf),
-		Topology: described.Topology, ResourceDir: opts.ResourceDir, Host: opts.Host, Tasks: opts.Tasks,
+		Topology: described.Topology, ResourceDir: opts.ResourceDir,
 	}
 	if err := model.CheckGuarantee(&spec.Topology, spec.Conf); err != nil {
 		return nil, err
 	}
-	if spec.Tasks == nil {
-		spec.Tasks, err = model.Number(&spec.Topology, spec.Conf)
-		if err != nil {
-			return nil, err
-		}
+	spec.Tasks, err = model.Number(&spec.Topology, spec.Conf)
+	if err != nil {
+		return nil, err
 	}
 	c := &Cluster{}
 	c.pidDir, err = os.MkdirTemp("", "gale-pids-")
@@ -91,12 +86,7 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 			slots[i].Port = int32(listeners[i].Addr().(*net.TCPAddr).Port)
 		}
 	}
-	if spec.Host != nil {
-		// Java tasks share their executor's thread, and metrics consumers have tasks too.
-		slots[0].Executors = model.Executors(spec.Tasks, model.InitialExecutors(&spec.Topology, spec.Tasks))
-	} else {
-		assignRoundRobin(&spec, slots)
-	}
+	assignRoundRobin(&spec, slots)
 	spec.Directive = gale.Directive{Active: true, Assignment: gale.Assignment{Slots: slots}}
 	for i, slot := range slots {
 		spec.Port = slot.Port

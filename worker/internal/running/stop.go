@@ -100,12 +100,8 @@ func (w *Worker) Stop(grace time.Duration) error {
 	return nil
 }
 
-// LifecycleErrors returns the errors of the tasks whose latest instance has failed to open or to close, and
-// the last crash of a component host.
+// LifecycleErrors returns the errors of the tasks whose latest instance has failed to open or to close.
 func (w *Worker) LifecycleErrors() (err error) {
-	if w.host != nil {
-		err = w.host.LastCrash()
-	}
 	for _, t := range w.tasks {
 		err = errors.Join(err, t.LifecycleError())
 	}

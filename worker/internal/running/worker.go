@@ -84,7 +84,6 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		}
 	}
 
-	addBallast()
 	w := &Worker{byID: map[int]*task.Task{}, started: time.Now(), stopTimeoutTicks: func() {}}
 	w.env = &task.Env{
 		Conf: spec.Conf, Logger: log, Report: w.report,
@@ -105,6 +104,9 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 	}
 	w.host = host.New(spec, slots[at], w.env)
 	w.addTasks(slots[at], code)
+	if len(w.tasks) > 0 {
+		addBallast()
+	}
 
 	var replaced context.CancelCauseFunc
 	w.Replaced, replaced = context.WithCancelCause(context.Background())

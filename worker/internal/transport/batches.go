@@ -109,9 +109,9 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 	switch {
 	case form > formOpaque || extras > hasAttempt|hasTimes:
 		d.Fail("a batch has an unknown form")
-	case count > flow.MaxBatch:
+	case count > flow.MaxOpaqueBatch || count > flow.MaxBatch && form != formOpaque:
 		d.Fail("a batch has too many entries")
-	case receiver == nil || receiver.IsSpout() != (form == formAcks) || form == formOpaque && !receiver.Hosted:
+	case receiver == nil || receiver.IsSpout() != (form == formAcks) || form == formOpaque && (!receiver.Hosted || extras != 0):
 		d.Fail("a batch is for a task that cannot take it here")
 	}
 	if d.ErrorText != "" {
@@ -140,7 +140,7 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 	}
 	d.Values(b.Values)
 	if form == formOpaque {
-		if count == 0 || len(b.Opaque) == 0 || values != 0 || extras != 0 {
+		if count == 0 || len(b.Opaque) == 0 || values != 0 {
 			d.Fail("an opaque batch has no tuples, or has other parts")
 		}
 	} else if b.Acks && slices.ContainsFunc(b.Entries, func(e flow.BatchEntry) bool { return e.Root.Task() != to }) {

@@ -45,6 +45,9 @@ type Options struct {
 	Args      []string
 	Overrides conf.Config
 
+	// use, if set, is called in place of the submit once the cluster is ready. The cluster stops when it returns.
+	use func(context.Context, conf.Config, *nimbusclient.Client) error
+
 	Stdout, Stderr io.Writer
 }
 
@@ -68,7 +71,7 @@ func Run(ctx context.Context, o Options) error {
 
 	screen := liveview.NewScreen(o.Stdout, o.Stderr)
 	terminalLevel := slog.LevelInfo
-	if o.Package != "" {
+	if o.Package != "" || o.use != nil {
 		terminalLevel = slog.LevelWarn
 	}
 	stopLogs, err := logToFiles(cfg, slog.NewTextHandler(screen, &slog.HandlerOptions{Level: terminalLevel, ReplaceAttr: logfile.MaskAttr}))
@@ -89,6 +92,8 @@ func Run(ctx context.Context, o Options) error {
 	uiPort := uiListener.Addr().(*net.TCPAddr).Port
 	cfg = conf.Merge(cfg, conf.Config{conf.UIPort.Name: uiPort, conf.LogviewerPort.Name: uiPort})
 
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	group, groupCtx := errgroup.WithContext(ctx)
 	if server, err := drpc.Listen(cfg); err == nil {
 		group.Go(func() error { return server.Serve(groupCtx) })
@@ -108,6 +113,9 @@ func Run(ctx context.Context, o Options) error {
 	group.Go(func() error {
 		client := nimbusclient.New(cfg)
 		defer client.Close()
+		if o.use != nil {
+			defer stop()
+		}
 		if err := o.submitWhenReady(groupCtx, cfg, client, screen); groupCtx.Err() == nil {
 			return err
 		}
@@ -159,6 +167,9 @@ func (o Options) submitWhenReady(ctx context.Context, cfg conf.Config, client *n
 		return err
 	}
 	fmt.Fprintf(screen, "The UI is at http://%s:%d/\n", loopback, conf.UIPort.Get(cfg))
+	if o.use != nil {
+		return o.use(ctx, cfg, client)
+	}
 	fmt.Fprintf(screen, "Nimbus is ready on %s, with its data in %s. Ctrl-C stops the cluster.\n", nimbusclient.Seeds(cfg)[0], o.Dir)
 	if o.Package == "" {
 		return nil

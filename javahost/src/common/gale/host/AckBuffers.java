@@ -11,6 +11,7 @@ final class AckBuffers {
     private final Frame frame = new Frame();
     /** The batch that was used last, or null. */
     private AckBatch last;
+    private int maxCount;
     private int usualCount = 1;
 
     AckBuffers(Host host, int from) {
@@ -34,9 +35,10 @@ final class AckBuffers {
         int spoutTask = TupleTrees.spoutTaskOf(root);
         if (last == null || last.spoutTask != spoutTask) {
             last = open.computeIfAbsent(spoutTask, task -> new AckBatch(task, usualCount));
+            maxCount = host.localTask(spoutTask) == null ? Frame.MAX_COUNT : LocalChannel.MAX_TUPLES;
         }
         last.add(kind, root, edges);
-        if (last.count == Batch.MAX_TUPLES) {
+        if (last.count == maxCount) {
             send(open.remove(spoutTask));
         }
     }

@@ -10,8 +10,6 @@ import org.apache.storm.tuple.MessageId;
  * pooled ones would be old, and make every collection scan them.
  */
 final class Batch {
-    static final int MAX_TUPLES = 512;
-
     final int from;
     final Task to;
     int count;

@@ -1,6 +1,7 @@
 package gale.host;
 
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.storm.hooks.info.BoltExecuteInfo;
 import org.apache.storm.task.GeneralTopologyContext;
@@ -12,12 +13,16 @@ import org.apache.storm.tuple.TupleImpl;
 final class BoltExecutor extends Executor {
     /** Bounds the ticks that wait for a stuck bolt. */
     private static final int MAX_WAITING_TICKS = 1024;
+    private static final int LARGE_BATCH = 256;
+    private static final long BRIEF_WAIT_NANOS = TimeUnit.MICROSECONDS.toNanos(100);
 
     private final Inbox<Batch> inbox = new Inbox<>();
     private final TupleCodec codec = new TupleCodec(conf);
     private final AtomicInteger waitingTicks = new AtomicInteger();
     /** The batch that is being executed, or null. */
     private Batch batch;
+    /** Says that the last batch has come from a fast task in this JVM. */
+    private boolean expectsMore;
     private long renewedAt;
 
     BoltExecutor(Host host, List<Integer> taskIds) {
@@ -55,11 +60,22 @@ final class BoltExecutor extends Executor {
             if (batch == null && !congested) {
                 batch = inbox.poll();
             }
-            if (congested || batch == null) {
+            if (!congested && batch == null && expectsMore) {
+                awaitBriefly();
+            } else if (congested || batch == null) {
                 park(congested ? LoadTimes.State.BLOCKED : LoadTimes.State.IDLE, !congested, 0);
             } else {
                 executeBatch();
             }
+        }
+    }
+
+    /** Waits for a fast sender's next batch without parking, since each wake would cost that sender many tuples. */
+    private void awaitBriefly() {
+        expectsMore = false;
+        long end = System.nanoTime() + BRIEF_WAIT_NANOS;
+        while (inbox.isEmpty() && !interrupted && System.nanoTime() - end < 0) {
+            Thread.yield();
         }
     }
 
@@ -101,6 +117,7 @@ final class BoltExecutor extends Executor {
         task.queued.addAndGet(first - tuples.next);
         if (tuples.next == tuples.count) {
             batch = null;
+            expectsMore = tuples.count >= LARGE_BATCH && tuples.credit != null;
             release(tuples, ended);
         }
     }

@@ -18,10 +18,12 @@ abstract class Channel {
     /** How many more tuples the open batch takes. It is 0 if none is open. */
     int room;
 
+    private final int maxCapacity;
     /** Rises when batches fill up, and falls when they leave nearly empty. */
     private int usualCapacity = MIN_CAPACITY;
 
-    Channel(int to, Credit credit) {
+    Channel(int to, Credit credit, int maxCapacity) {
+        this.maxCapacity = maxCapacity;
         this.to = to;
         this.credit = credit;
         asList = Collections.singletonList(to);
@@ -37,7 +39,7 @@ abstract class Channel {
     final void send() {
         int sent = sendBatch();
         if (sent >= usualCapacity) {
-            usualCapacity = Math.min(4 * usualCapacity, Batch.MAX_TUPLES);
+            usualCapacity = Math.min(4 * usualCapacity, maxCapacity);
         } else if (sent > 0 && sent < usualCapacity / 8) {
             usualCapacity = Math.max(usualCapacity / 2, MIN_CAPACITY);
         }

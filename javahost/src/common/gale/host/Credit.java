@@ -10,7 +10,9 @@ import java.util.concurrent.TimeUnit;
  * code may hold a lock. Only a call that goes far past the limit waits within its emit.
  */
 final class Credit {
-    static final int MAX_LIMIT = 4096;
+    /** Each collection copies the tuples that are queued in this JVM. Those for another are bytes, and take longer to arrive. */
+    static final int MAX_LOCAL_LIMIT = 4096;
+    static final int MAX_REMOTE_LIMIT = 16384;
     /** The most tuples that may wait on an edge that closes a cycle, where no sender waits. */
     static final int CYCLE_LIMIT = 1 << 20;
 
@@ -38,7 +40,7 @@ final class Credit {
     private int earned;
 
     Credit(int floor, int ceiling, Runnable wakeSender) {
-        this.ceiling = Math.max(1, Math.min(ceiling, MAX_LIMIT));
+        this.ceiling = Math.max(1, ceiling);
         this.floor = Math.min(floor, this.ceiling);
         this.wakeSender = wakeSender;
         limit = this.floor;

@@ -8,6 +8,10 @@ final class Frame {
     static final int PROTOCOL_VERSION = 1;
     static final int MAX_BYTES = 48 << 20;
 
+    /** The most tuples or acks in a frame that the worker decodes, and the most tuples in one for another JVM. */
+    static final int MAX_COUNT = 512;
+    static final int MAX_OPAQUE_COUNT = 4096;
+
     static final byte MESSAGE = 1;
     static final byte TUPLES = 2;
     static final byte ACKS = 3;

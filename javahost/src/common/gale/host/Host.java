@@ -128,7 +128,7 @@ final class Host {
             ((SpoutExecutor) tasks.get(to).executor).deliver(AckBatch.decode(to, frame));
         } else {
             int count = frame.getInt();
-            if (kind != Frame.TUPLES || count < 1 || count > Batch.MAX_TUPLES) {
+            if (kind != Frame.TUPLES || count < 1 || count > Frame.MAX_OPAQUE_COUNT) {
                 throw new IllegalArgumentException("the worker has sent a damaged frame");
             }
             Batch batch = new Batch(from, tasks.get(to), count);

@@ -4,12 +4,15 @@ import java.util.List;
 
 /** A channel to a task in this JVM. As on Storm, the values pass by reference. */
 final class LocalChannel extends Channel {
+    /** Waking the receiver costs as much as a hundred tuples. Larger batches would outgrow the processor's cache. */
+    static final int MAX_TUPLES = 1024;
+
     private final int from;
     private final Task task;
     private Batch batch;
 
     LocalChannel(int from, Task task, Credit credit) {
-        super(task.id, credit);
+        super(task.id, credit, MAX_TUPLES);
         this.from = from;
         this.task = task;
     }

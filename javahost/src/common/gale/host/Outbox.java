@@ -45,8 +45,9 @@ final class Outbox {
     Channel channelTo(int to, int minCredit) {
         return channels.computeIfAbsent(to, absent -> {
             Host host = task.host;
-            Credit credit = new Credit(minCredit, host.inboxTuples, task.executor::wake);
             Task local = host.localTask(to);
+            int maxCredit = Math.min(host.inboxTuples, local != null ? Credit.MAX_LOCAL_LIMIT : Credit.MAX_REMOTE_LIMIT);
+            Credit credit = new Credit(minCredit, maxCredit, task.executor::wake);
             return local != null ? new LocalChannel(task.id, local, credit)
                 : new RemoteChannel(task.id, to, credit, host.link, host.graph.isJava(host.graph.componentOf(to)) ? codec : null);
         });

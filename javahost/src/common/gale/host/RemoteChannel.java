@@ -19,7 +19,7 @@ final class RemoteChannel extends Channel {
     private long lastRoot;
 
     RemoteChannel(int from, int to, Credit credit, Link link, TupleCodec javaCodec) {
-        super(to, credit);
+        super(to, credit, javaCodec == null ? Frame.MAX_COUNT : Frame.MAX_OPAQUE_COUNT);
         this.from = from;
         this.link = link;
         this.javaCodec = javaCodec;

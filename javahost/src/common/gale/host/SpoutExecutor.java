@@ -14,6 +14,8 @@ final class SpoutExecutor extends Executor {
     private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
     private static final long QUIET_PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
     private static final long QUIET_NANOS = TimeUnit.SECONDS.toNanos(1);
+    private static final int MIN_LIMIT_TO_AWAIT_ROOM = 1024;
+    private static final long MAX_ROOM_WAIT_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     /** Stands for a tick of the time-out's clock. It is queued, so that the acks which have arrived before it count first. */
     private static final AckBatch TIMEOUT_TICK = new AckBatch(0, 0);
 
@@ -30,6 +32,9 @@ final class SpoutExecutor extends Executor {
     private boolean inNextTuple;
     private long pauseNanos;
     private long quietSince;
+    private boolean awaitingRoom;
+    /** When a spout that awaits room first had any, or 0. */
+    private long roomSince;
 
     SpoutExecutor(Host host, List<Integer> taskIds) {
         super(host, taskIds);
@@ -104,9 +109,9 @@ final class SpoutExecutor extends Executor {
         long room = maxPending - pending();
         if (!active || host.hasCrashed()) {
             park(LoadTimes.State.IDLE, true, 0);
-        } else if (room <= 0) {
-            // The ack thread's wake may come before this one parks, so the wait is bounded.
-            resume(park(LoadTimes.State.LIMITED, true, ackThread == null ? 0 : PAUSE_NANOS));
+        } else if (mustAwaitAcks(room)) {
+            // The ack thread's wake may come before this one parks, so then the wait is bounded too.
+            resume(park(LoadTimes.State.LIMITED, true, room <= 0 && ackThread == null ? 0 : MAX_ROOM_WAIT_NANOS));
         } else if (congested) {
             resume(park(LoadTimes.State.BLOCKED, true, 0));
         } else if (callNextTuple(room)) {
@@ -114,6 +119,22 @@ final class SpoutExecutor extends Executor {
         } else {
             pause();
         }
+    }
+
+    /** A spout at a high limit waits briefly for a good deal of room. If it went on at each ack, its batches would shrink. */
+    private boolean mustAwaitAcks(long room) {
+        if (room <= 0) {
+            awaitingRoom = maxPending >= MIN_LIMIT_TO_AWAIT_ROOM;
+            roomSince = 0;
+            return true;
+        }
+        if (awaitingRoom && room < maxPending / 4) {
+            long now = System.nanoTime();
+            roomSince = roomSince == 0 ? now : roomSince;
+            return now - roomSince < MAX_ROOM_WAIT_NANOS;
+        }
+        awaitingRoom = false;
+        return false;
     }
 
     /** A spout that has had to wait is a fast one. */

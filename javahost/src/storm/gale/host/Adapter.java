@@ -72,7 +72,7 @@ final class Adapter {
         graph = new Graph(Utils.deserialize(readFile(start.text("CodeFile")), StormTopology.class), start);
         metrics = new StormMetrics(conf, start.integer("Port"));
         contexts = new Contexts(start, conf, graph, metrics.stormRegistry);
-        if (STORM_2 && start.flag("LogsOutput")) {
+        if (STORM_2) {
             Release.callStatic("org.apache.storm.shade.uk.org.lidalia.sysoutslf4j.context.SysOutOverSLF4J", "sendSystemOutAndErrToSLF4J");
         }
     }
