@@ -14,7 +14,7 @@ PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 ESLINT := .cache/eslint-$(ESLINT_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist fuzz test-release run test test-unit test-race test-integration test-all test-corpus test-extended test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
+.PHONY: build dist fuzz test-release run test test-unit test-race test-javahost test-java test-integration test-all test-corpus test-extended test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -55,16 +55,20 @@ test-race:
 	go test -vet=off -race -timeout 30m $(UNITS)
 	CGO_ENABLED=0 go test -vet=off -run '^Test.*(Alloc|Stress)' $$(grep -rlE --include '*_test.go' '^func Test.*(Alloc|Stress)' . | xargs -n 1 dirname | sort -u)
 
+test-javahost:
+	CGO_ENABLED=0 go run ./javahost/build test
+
 test-integration:
 	$(TEST) -parallel $(CLUSTERS) ./integration/...
 
 # Each tier runs alone, since clusters would starve the other tests.
 test:
 	$(MAKE) test-race
+	$(MAKE) test-javahost
 	$(MAKE) test-integration
 
 test-all:
-	$(MAKE) -j 1 test test-extended test-connectors test-takeovers test-security test-release chaos soak fuzz $(if $(CORPUS),test-corpus)
+	$(MAKE) -j 1 test test-extended test-java test-connectors test-takeovers test-security test-release chaos soak fuzz $(if $(CORPUS),test-corpus)
 
 test-corpus: export GALE_CORPUS = $(abspath $(CORPUS))
 test-corpus:
@@ -77,6 +81,9 @@ EXTENDED := $(EXTENDED)|JavaTopologiesUnderDev|DoctorPlanAndAutoscaling
 
 test-extended:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm
+
+test-java:
+	GALE_SLOW_TESTS=1 $(TEST) -run '^TestHost' ./integration/jvm
 
 test-connectors:
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/connectors
@@ -109,7 +116,7 @@ fuzz:
 		echo "$$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
 	done
 
-BENCH := go test ./integration/bench -run '^$$' -benchtime 1x -timeout 1h -bench
+BENCH := go test ./integration/bench -run '^$$' -benchtime 1x -timeout 2h -bench
 
 bench:
 	rm -f .cache/bench/peers.jsonl
@@ -140,6 +147,7 @@ lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed $(ESLINT)/installed
 	$< run
 	go vet ./...
 	.ci/apidiff
+	go run ./javahost/build lint
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --exclude '*.md' .
 	$(if $(PYTHON_SOURCES),$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(PYTHON_SOURCES))

@@ -18,6 +18,7 @@ func withNativeTopology(s *thrift.Server) {
 	}})
 	answer(s, gale.GetWorkers, []gale.WorkerReport{{Stats: &gale.WorkerStats{Cores: 1}}})
 	answer(s, storm.SetLogConfig, thrift.Void{})
+	answer(s, gale.GetRuntime, gale.RuntimeInfo{Runtime: "native"})
 	phases := []gale.UpdatePhase{gale.UpdateRolling, gale.UpdateDone}
 	thrift.Handle(s, gale.GetUpdate, func(context.Context, storm.NameArgs) (status gale.UpdateStatus, _ error) {
 		status.Phase, phases = phases[0], phases[1:]

@@ -15,7 +15,7 @@ import (
 func scaleVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "scale",
-		Usage:     "pause a native topology, and start it again with other numbers of tasks",
+		Usage:     "pause a topology on native workers, and start it again with other numbers of tasks",
 		ArgsUsage: "NAME [COMPONENT=TASKS]...",
 		Flags:     []cli.Flag{waitFlag(), workersFlag()},
 		Before:    wantArgs(1, -1),

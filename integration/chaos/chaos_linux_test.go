@@ -67,6 +67,7 @@ func TestChaos(t *testing.T) {
 		}
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			tools := provisionTools(t)
+			tools.runtimes = fixture.Runtimes(t, stormRuntime)
 			fixture.Sandbox(t, func() {
 				r := startRun(t, tools, lightLoad)
 				r.injectFaults(seed, count)

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -58,6 +59,8 @@ server.3=192.0.2.13:2888:3888
 type tools struct {
 	gale, stormPy string
 	zooKeeper     fixture.Java
+	// runtimes is the folder with Storm's classes. Without it, a run has no Java stream.
+	runtimes string
 }
 
 const (
@@ -113,7 +116,7 @@ func startCluster(t *testing.T, tools tools) *cluster {
 	fixture.Check(t, os.RemoveAll(c.out))
 	fixture.Check(t, os.MkdirAll(c.out, 0o755))
 	enableRouting(t)
-	yaml := fixture.WriteFile(t, c.dir+"/storm.yaml", stormYAML)
+	yaml := fixture.WriteFile(t, c.dir+"/storm.yaml", stormYAML+"gale.runtime.dir: "+cmp.Or(c.runtimes, c.dir+"/no-runtimes"))
 	c.checkpoints = mountDisk(t, c.dir+"/checkpoints")
 	add := func(kind string, count, first int, args func(d *daemon, i int) []string) (added []*daemon) {
 		for i := 1; i <= count; i++ {

@@ -53,6 +53,9 @@ func startRun(t *testing.T, tools tools, pause time.Duration) *run {
 		"pipelined": r.startAcked("pipelined", "false", pause), "sync": r.startAcked("sync", "true", pause), "ledger": r.startLedger("ledger", pause),
 		"stateful": r.startStateful("stateful", pause),
 	}
+	if r.runtimes != "" {
+		r.streams["java"] = r.startJava("java", pause)
+	}
 	for name, s := range r.streams {
 		r.jobs.record(history.Call{Name: name}, nil)
 		fixture.Until(t, name+" flows", func() bool { settled, _ := s.progress(); return settled > 0 })

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -78,6 +79,17 @@ func (c *cluster) startStateful(name string, pause time.Duration) stream {
 	s, dir := c.newAckedStream(name)
 	s.acked = s.arrived
 	c.submit(numbersPackage, name, "-dir", dir, "-slow", pause.String())
+	return s
+}
+
+const stormRuntime = "storm@2.8.3"
+
+// startJava runs Java tasks, whose JVMs the faults hit as children of their workers.
+func (c *cluster) startJava(name string, pause time.Duration) stream {
+	s, dir := c.newAckedStream(name)
+	classes := fixture.Java{ClassPath: filepath.Join(c.runtimes, stormRuntime, "lib", "*")}.Compile(c.t, "testdata/JavaNumbers.java")
+	jar := fixture.Jar(c.t, filepath.SplitList(classes.ClassPath)[0])
+	fixture.Run(c.t, exec.Command(c.gale, "--config", c.dir+"/storm.yaml", "jar", jar, "JavaNumbers", name, dir, fmt.Sprint(pause.Milliseconds()), "-c", "gale.runtime=native"))
 	return s
 }
 

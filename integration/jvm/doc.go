@@ -1,2 +1,2 @@
-// Package jvm tests stock workers under gale's supervisor, and migrations, with the real jars of Storm.
+// Package jvm tests Java topologies on gale's workers and on stock workers, and migrations, with the real jars of Storm.
 package jvm

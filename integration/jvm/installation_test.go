@@ -177,15 +177,21 @@ func (s *installation) untilScriptRunsUnder(name, program string) {
 // buildJar compiles sources for Java 8, with Storm's classes under a package of the caller's choice.
 func buildJar(t *testing.T, classes fixture.Java, stormPackage string, sources ...string) string {
 	t.Helper()
+	return fixture.Jar(t, compile(t, classes, strings.NewReplacer("org.apache.storm", stormPackage), sources...))
+}
+
+// compile returns a directory with the classes, and with the scripts under resources.
+func compile(t *testing.T, classes fixture.Java, rename *strings.Replacer, sources ...string) string {
+	t.Helper()
 	args := []string{"--release", "8", "-nowarn"}
 	for _, name := range sources {
 		text, err := os.ReadFile(filepath.Join("testdata", name))
 		fixture.Check(t, err)
-		args = append(args, fixture.WriteFile(t, filepath.Join(t.TempDir(), name), strings.ReplaceAll(string(text), "org.apache.storm", stormPackage)))
+		args = append(args, fixture.WriteFile(t, filepath.Join(t.TempDir(), name), rename.Replace(string(text))))
 	}
 	dir := filepath.SplitList(classes.Compile(t, args...).ClassPath)[0]
 	script, err := os.ReadFile("testdata/parent.sh")
 	fixture.Check(t, err)
 	fixture.WriteFile(t, filepath.Join(dir, "resources", "parent.sh"), string(script))
-	return fixture.Jar(t, dir)
+	return dir
 }

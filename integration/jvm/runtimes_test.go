@@ -34,7 +34,7 @@ func TestJavaTopologiesUnderDev(t *testing.T) {
 	fixture.Slow(t, "test-extended")
 	gale, runtimes, worker, old := fixture.Gale(t), installed(t), fixture.StormWorker(t), fixture.InstallOldStorm(t, "0.10.2")
 	zookeeper := fixture.ZooKeeper(t)
-	starter := fixture.Maven(t, "starter", fixture.Artifact{ID: "org.apache.storm:storm-starter:1.2.2", Without: []string{"*:*"}}) + "/storm-starter-1.2.2.jar"
+	starter := starterJar(t)
 	fixture.Need(t, "python3")
 	fixture.Sandbox(t, func() {
 		home := t.TempDir()
@@ -89,7 +89,7 @@ worker.childopts: "-Xmx%HEAP-MEM%m -Dslot=%TOPOLOGY-ID%:%ID% -XX:CMSInitiatingOc
 }
 
 func logWorkers(t *testing.T, dir string) {
-	logs, _ := filepath.Glob(dir + "/workers-artifacts/*/*/worker.log")
+	logs, _ := filepath.Glob(dir + "/workers-artifacts/*/*/worker.log*")
 	for _, path := range logs {
 		if text, _ := os.ReadFile(path); t.Failed() {
 			t.Logf("%s:\n%s", path, text[max(0, len(text)-3000):])
@@ -124,8 +124,13 @@ func ownFeatures(s *installation) {
 	s.kill("trident")
 }
 
+const starterPackage = "org.apache.storm.starter."
+
+func starterJar(t *testing.T) string {
+	return fixture.Maven(t, "starter", fixture.Artifact{ID: "org.apache.storm:storm-starter:1.2.2", Without: []string{"*:*"}}) + "/storm-starter-1.2.2.jar"
+}
+
 func starterFeatures(s *installation, jar string) {
-	const starterPackage = "org.apache.storm.starter."
 	submit := func(class, name string) {
 		s.want("", "jar", jar, class, name, "-c", "gale.runtime=storm@1", "-c", "topology.workers=1", "-c", "topology.debug=false")
 	}

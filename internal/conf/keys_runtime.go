@@ -13,9 +13,9 @@ import (
 
 // Keys: Java runtimes and stock workers.
 var (
-	// TopologyRuntime chooses the workers that run a topology: `native`, `storm` or `jstorm`. The last two may name a
-	// version, as in `storm@2.8.3`. If it is unset, Nimbus chooses by the topology's components and the client that
-	// submits it.
+	// TopologyRuntime chooses the workers that run a topology. `native` means gale's own, with a JVM for any Java code.
+	// `storm` and `jstorm` mean stock workers, and may name a version, as in `storm@2.8.3`. `native+storm@2.8.3` names
+	// the version whose classes native workers use. If it is unset, Nimbus chooses native workers where it can.
 	TopologyRuntime = optionalKey("gale.runtime", runtimeName)
 	// RuntimeHomes lists directories in which Storm or JStorm is installed, in addition to `STORM_HOME` and
 	// `JSTORM_HOME`.
@@ -30,17 +30,17 @@ var (
 	WorkerClassPaths = optionalKey("supervisor.worker.version.classpath.map", mapOf(text))
 	// WorkerDefaultVersion is the version of Storm that runs a topology whose client names no version.
 	WorkerDefaultVersion = optionalKey("supervisor.worker.default.version", text)
-	// TopologyClassPath lists entries that are added to the end of a stock worker's class path.
+	// TopologyClassPath lists entries that are added to the end of the class path of a worker's JVM.
 	TopologyClassPath = asWritten(optionalKey("topology.classpath", listOf(text)))
-	// TopologyClassPathBeginning lists entries that are added to the start of a stock worker's class path. It is
+	// TopologyClassPathBeginning lists entries that are added to the start of the class path of a worker's JVM. It is
 	// ignored unless storm.topology.classpath.beginning.enabled is set.
 	TopologyClassPathBeginning = asWritten(optionalKey("topology.classpath.beginning", listOf(text)))
 	// ClassPathBeginningEnabled lets topologies use topology.classpath.beginning to put their classes ahead of Storm's.
 	ClassPathBeginningEnabled = optionalKey("storm.topology.classpath.beginning.enabled", boolean)
-	// JavaLibraryPath lists the directories in which a stock worker looks for native libraries, after the topology's
+	// JavaLibraryPath lists the directories in which a worker's JVM looks for native libraries, after the topology's
 	// resources. If it is unset, Storm's default applies.
 	JavaLibraryPath = asWritten(optionalKey("java.library.path", listOf(text)))
-	// Log4jDir is the directory of `worker.xml`, a stock worker's Log4j configuration. If it is unset, it is `log4j2`
+	// Log4jDir is the directory of `worker.xml`, the Log4j configuration of a worker's JVM. If it is unset, it is `log4j2`
 	// in Storm's install directory.
 	Log4jDir = optionalKey("storm.log4j2.conf.dir", text)
 )
@@ -56,7 +56,7 @@ func runtimeName(v any) (string, error) {
 // stormChildopts are those of Storm's default JVM options that every JVM accepts.
 var stormChildopts = []string{"-Xmx%HEAP-MEM%m", "-XX:+HeapDumpOnOutOfMemoryError", "-XX:HeapDumpPath=artifacts/heapdump"}
 
-// WorkerOptions returns the JVM options of a stock worker. It replaces the memory placeholders, such as %HEAP-MEM%,
+// WorkerOptions returns the JVM options of a worker. It replaces the memory placeholders, such as %HEAP-MEM%,
 // with what the scheduler has granted or else with the configured sizes. pairs lists further placeholders, each
 // followed by its value.
 func WorkerOptions(host, topology Config, heapMB, offHeapMB float64, pairs ...string) []string {

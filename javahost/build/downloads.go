@@ -38,8 +38,7 @@ func library(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Checkstyle needs these only to build its web site.
-	jars, err := repository.Resolve(ctx, maven.Request{Artifact: artifact, Without: []string{"org.apache.maven.doxia:*"}})
+	jars, err := repository.Resolve(ctx, maven.Request{Artifact: artifact})
 	if err != nil {
 		return "", err
 	}

@@ -68,7 +68,8 @@ func checkstyle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return java(ctx, "java", "-cp", classPath, "com.puppycrawl.tools.checkstyle.Main", "-c", "javahost/checkstyle.xml", "javahost/src", "integration/jvm/testdata/host")
+	return java(ctx, "java", "-cp", classPath, "com.puppycrawl.tools.checkstyle.Main", "-c", "javahost/checkstyle.xml",
+		"javahost/src", "integration/jvm/testdata/host", "integration/chaos/testdata")
 }
 
 // unitTests runs the tests against the jar that ships.

@@ -32,7 +32,11 @@ func report(resultsPath, pagePath, chartPath string) error {
 		return err
 	}
 	r, page := index(runs), string(text)
-	for name, table := range map[string]string{"rates": r.rates(), "costs": r.costs(), "modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "settings": r.settings()} {
+	tables := map[string]string{
+		"rates": r.rates(), "costs": r.costs("gale", true), "java-rates": r.javaRates(), "java-costs": r.costs(galeJava, false),
+		"modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "settings": r.settings(),
+	}
+	for name, table := range tables {
 		page, err = splice(page, name, table)
 		if err != nil {
 			return fmt.Errorf("%s: %w", pagePath, err)

@@ -15,6 +15,7 @@ import (
 func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	dir := t.TempDir()
 	prose := fixture.WriteFile(t, filepath.Join(dir, "page.md"), "first\n<!-- rates -->\nstale\n<!-- /rates -->\n"+
+		"<!-- java-rates -->\n<!-- /java-rates --><!-- java-costs -->\n<!-- /java-costs -->"+
 		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- guarantees -->\n<!-- /guarantees --><!-- kafka -->\n<!-- /kafka --><!-- settings -->\n<!-- /settings -->\nlast\n")
 	results, chart := filepath.Join(dir, "results"), filepath.Join(dir, "chart.svg")
 	rows := []string{"shell-acked", "latency-acked", "latency-acked-2w", "idle", shapes.ExactlyOnce.Name()}
@@ -28,6 +29,7 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	}
 	add("gale", 44e6, 36e6, 40e6)
 	add("gale-sync", 30e6)
+	add(galeJava, 20e6)
 	add("storm", 2e6)
 	add("flink", 9e6)
 	add("trident", 1e6)
@@ -36,14 +38,15 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 		t.Errorf("without JStorm: %v", err)
 	}
 	add("jstorm", 8e6)
-	for system, cores := range map[string]float64{"gale": 0.5, "storm": 2} {
+	for system, cores := range map[string]float64{"gale": 0.5, galeJava: 1, "storm": 2} {
 		fixture.Check(t, result.Append(results, result.Run{Row: shapes.KafkaRow, System: system, Rate: result.Series{1e6}, Cores: result.Series{cores}}))
 	}
 	fixture.Check(t, report(results, prose, chart))
 
 	page, err := os.ReadFile(prose)
 	fixture.Check(t, err)
-	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| chain-2w | 30.0 ±0% | 75% |", "worker | 2.00 ±0% | 0.500 ±0% | 4.00 |", "last\n"} {
+	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| chain-2w | 30.0 ±0% | 75% |",
+		"| chain | 20.0 ±0% | 8.00 ±0% | 2.50 |", "| Trident word count | 20.0 ±0% | 1.00 ±0% | 20.0 |", "worker | 2.00 ±0% | 0.500 ±0% | 4.00 |", "last\n"} {
 		if !strings.Contains(string(page), want) || strings.Contains(string(page), "stale") {
 			t.Fatalf("no %q in:\n%s", want, page)
 		}

@@ -88,26 +88,34 @@ func (r *results) rates() string {
 	return t.String()
 }
 
-func (r *results) costs() string {
+// cost is a row of the tables in which less is better.
+type cost struct {
+	title, row string
+	of         func(result.Run) float64
+	ofDaemon   bool
+}
+
+var costs = []cost{
+	{"Latency p50, µs", "latency-acked", func(r result.Run) float64 { return r.P50.Median() }, false},
+	{"Latency p99, µs", "latency-acked", func(r result.Run) float64 { return r.P99.Median() }, false},
+	{"Latency p50 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P50.Median() }, false},
+	{"Latency p99 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P99.Median() }, false},
+	{"Worker under wordcount-acked, MiB", "wordcount-acked", func(r result.Run) float64 { return r.WorkerMiB.Quantile(1) }, false},
+	{"Nimbus, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusMiB }, true},
+	{"Supervisor, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorMiB }, true},
+	{"Nimbus without the pages of files, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusOwnMiB }, true},
+	{"Supervisor without them, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorOwnMiB }, true},
+	{"Idle worker, % of a core", "idle", func(r result.Run) float64 { return 100 * r.Cores.Median() }, false},
+	{"Submit to first tuple, s", "wordcount-acked", func(r result.Run) float64 { return r.FirstTuple }, false},
+}
+
+func (r *results) costs(system string, withDaemons bool) string {
 	t := newTable("", "gale", "Storm", "Storm ÷ gale")
-	for _, cost := range []struct {
-		title, row string
-		of         func(result.Run) float64
-	}{
-		{"Latency p50, µs", "latency-acked", func(r result.Run) float64 { return r.P50.Median() }},
-		{"Latency p99, µs", "latency-acked", func(r result.Run) float64 { return r.P99.Median() }},
-		{"Latency p50 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P50.Median() }},
-		{"Latency p99 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P99.Median() }},
-		{"Worker under wordcount-acked, MiB", "wordcount-acked", func(r result.Run) float64 { return r.WorkerMiB.Quantile(1) }},
-		{"Nimbus, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusMiB }},
-		{"Supervisor, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorMiB }},
-		{"Nimbus without the pages of files, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusOwnMiB }},
-		{"Supervisor without them, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorOwnMiB }},
-		{"Idle worker, % of a core", "idle", func(r result.Run) float64 { return 100 * r.Cores.Median() }},
-		{"Submit to first tuple, s", "wordcount-acked", func(r result.Run) float64 { return r.FirstTuple }},
-	} {
-		gale, storm := cost.of(r.need(cost.row, "gale")), cost.of(r.need(cost.row, "storm-default"))
-		t.row(cost.title, number(gale), number(storm), number(storm/gale))
+	for _, c := range costs {
+		if withDaemons || !c.ofDaemon {
+			gale, storm := c.of(r.need(c.row, system)), c.of(r.need(c.row, "storm-default"))
+			t.row(c.title, number(gale), number(storm), number(storm/gale))
+		}
 	}
 	return t.String()
 }

@@ -77,14 +77,14 @@ func TestFollowPrintsEachStepOnce(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			nimbus := scriptedNimbus([]poll{rolling(0), rolling(0), rolling(1), rolling(1), {status: gale.UpdateStatus{Phase: gale.UpdateDone}}})
 			if native {
-				clienttest.Answer(nimbus, gale.GetWorkers, []gale.WorkerReport{{Stats: &gale.WorkerStats{Cores: 1}}})
+				clienttest.Answer(nimbus, gale.GetRuntime, gale.RuntimeInfo{Runtime: "native+storm@2.8.3"})
 			}
 			var progress strings.Builder
 			if _, err := Follow(t.Context(), nimbus, "t", &progress); err != nil {
 				t.Fatal(err)
 			}
 			wait, steps, _ := strings.Cut(progress.String(), "\n")
-			if steps != "Replaced 0 of 2 workers\nReplaced 1 of 2 workers\n" || strings.Contains(wait, "Java") == native {
+			if steps != "Replaced 0 of 2 workers\nReplaced 1 of 2 workers\n" || strings.Contains(wait, "stock") == native {
 				t.Errorf("native is %v, and it printed:\n%s", native, &progress)
 			}
 		})

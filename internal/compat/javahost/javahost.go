@@ -74,7 +74,7 @@ func (l Launch) Prepare(ctx context.Context) (p Prepared, _ error) {
 	options, dropped, err := jvm.FilterGCFlags(ctx, l.Install.Java, command.Options)
 	return Prepared{
 		Host: workerlink.Host{
-			Program: l.Install.Java, Args: slices.Concat(collectorDefaults(options), options, []string{mainClass}), Dir: command.Dir, Env: command.Env,
+			Program: l.Install.Java, Args: slices.Concat(collectorDefaults(options, append(os.Environ(), command.Env...)), options, []string{mainClass}), Dir: command.Dir, Env: command.Env,
 			CodeFile: filepath.Join(l.Code.Dir, "stormcode.ser"), ConfFile: filepath.Join(l.Code.Dir, "stormconf.ser"),
 		},
 		Reads: command.Reads, Dropped: dropped,
@@ -89,7 +89,7 @@ func (l Launch) MakeWorkDir(resourceDir, logDir string) error {
 	return errors.Join(os.Symlink(logDir, filepath.Join(l.WorkDir, "artifacts")), os.Symlink(resourceDir, filepath.Join(l.WorkDir, "resources")))
 }
 
-var collectorChoice = regexp.MustCompile(`^-XX:[+-]Use\w+GC$|^-Xmn|^-XX:((Max)?New(Size|Ratio)|MaxGCPauseMillis|G1\w+)=|^-XX:Flags=|^@`)
+var collectorChoice = regexp.MustCompile(`^-XX:[+-]Use\w+GC$|^-Xmn|^-XX:((Max)?New(Size|Ratio)|MaxGCPauseMillis|G1\w+)=|^-XX:(Flags|VMOptionsFile)=|^@`)
 
 const (
 	// youngBytes is the young generation at the start. It is as large as it can be while a worker stays small.
@@ -101,7 +101,13 @@ const (
 // collectorDefaults returns options for the garbage collector, unless the user has chosen any. Tuples die young, and
 // the parallel collector has the cheapest barriers. Left alone, it would grow the young generation to its limit. Here
 // it does so only while collections take over a tenth of the time.
-func collectorDefaults(options []string) []string {
+func collectorDefaults(options, env []string) []string {
+	// A JVM that is given two collectors does not start.
+	for _, variable := range env {
+		if name, value, _ := strings.Cut(variable, "="); slices.Contains([]string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"}, name) {
+			options = append(strings.Fields(strings.ReplaceAll(value, `"`, "")), options...)
+		}
+	}
 	heap, _ := conf.WorkerMemory(conf.Config{"worker.childopts": strings.Join(options, " ")}, nil, 0)
 	if heap == 0 || heap > maxParallelHeap || slices.ContainsFunc(options, collectorChoice.MatchString) {
 		return nil

@@ -108,3 +108,17 @@ func TestOnlyAStepThatDidNotHelpIsUndone(t *testing.T) {
 		}
 	})
 }
+
+func TestAJavaBoltThatMayKeepStateByKeyIsLeftAlone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		snap := (&chain{input: 1000, costs: []float64{0.01}, yields: []float64{1}, tasks: []int{1}}).snapshot(t)
+		bolt := snap.Components[1]
+		bolt.Kind = model.Java
+		for grouping, want := range map[model.GroupingKind]bool{model.Shuffle: false, model.LocalOrShuffle: false, model.Fields: true, model.Custom: true} {
+			bolt.Inputs[0].Grouping.Kind = grouping
+			if got := bolt.mayHaveUnmovableState(); got != want {
+				t.Errorf("%v: got %v", grouping, got)
+			}
+		}
+	})
+}

@@ -66,6 +66,8 @@ func TestSubmitRefuses(t *testing.T) {
 
 func TestSubmitChoosesTheRuntime(t *testing.T) {
 	native, both, java := []string{cluster.NativeRuntime}, []string{cluster.NativeRuntime, stormRuntime}, []string{stormRuntime}
+	hosted := "native+" + stormRuntime
+	all := []string{cluster.NativeRuntime, hosted, stormRuntime}
 	for name, c := range map[string]struct {
 		offered       []string
 		own           string
@@ -77,7 +79,11 @@ func TestSubmitChoosesTheRuntime(t *testing.T) {
 		"but not beside a Java supervisor":  {offered: java, want: stormRuntime},
 		"unless the topology asks for that": {offered: java, own: `{"gale.runtime": "native"}`, want: cluster.NativeRuntime},
 		"a family becomes a release":        {offered: both, own: `{"gale.runtime": "storm"}`, want: stormRuntime},
-		"Java runs on stock workers":        {offered: both, javaBolt: true, want: stormRuntime},
+		"Java runs on the host":             {offered: all, javaBolt: true, want: hosted},
+		"unless it asks for stock workers":  {offered: all, javaBolt: true, own: `{"gale.runtime": "storm"}`, want: stormRuntime},
+		"or the host cannot run it":         {offered: all, javaBolt: true, own: `{"topology.enable.classloader": true}`, want: stormRuntime},
+		"which is an error if it was asked": {offered: all, javaBolt: true, own: `{"topology.enable.classloader": true, "gale.runtime": "native"}`, wantErr: "because it sets"},
+		"or a supervisor lacks the host":    {offered: both, javaBolt: true, want: stormRuntime},
 		"Java needs an install":             {offered: native, javaBolt: true, wantErr: "no supervisor runs storm@VERSION"},
 		"Storm's shell runs on JStorm":      {offered: both, dialect: dialect.JStorm{}, want: cluster.NativeRuntime},
 		"Storm's Java does not":             {offered: both, dialect: dialect.JStorm{}, javaBolt: true, wantErr: "this is a cluster of JStorm"},

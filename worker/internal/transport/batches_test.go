@@ -18,7 +18,10 @@ func FuzzBatch(f *testing.F) {
 	b.SetTimes()[1] = 12
 	whole := appendBatch(nil, b)
 	b.Plain, b.Entries, b.Times = 4, nil, nil
-	for _, frame := range [][]byte{whole, appendBatch(nil, b)} {
+	g.ComponentOf(receiverTask).Hosted = true
+	opaque := flow.NewOpaqueBatch(3, []byte("as a JVM wrote it"))
+	opaque.From, opaque.To = senderTask, receiverTask
+	for _, frame := range [][]byte{whole, appendBatch(nil, b), appendBatch(nil, opaque)} {
 		for n := range len(frame) + 1 {
 			f.Add(frame[:n])
 		}
@@ -30,7 +33,7 @@ func FuzzBatch(f *testing.F) {
 		if cut := len(frame) < len(whole) && string(frame) == string(whole[:len(frame)]); cut && d.ErrorText == "" {
 			t.Fatal("a truncated batch was accepted")
 		}
-		if d.ErrorText != "" || b.Acks {
+		if d.ErrorText != "" || b.Acks || len(b.Opaque) > 0 {
 			return
 		}
 		width := b.Plain
@@ -41,4 +44,18 @@ func FuzzBatch(f *testing.F) {
 			t.Fatalf("the entries need %d values of %d", width, len(b.Values))
 		}
 	})
+}
+
+func TestOnlyAHostedTaskGetsAnOpaqueBatch(t *testing.T) {
+	g, sent := testGraph(t), flow.NewOpaqueBatch(flow.MaxOpaqueBatch, []byte("as a JVM wrote it"))
+	sent.From, sent.To = senderTask, receiverTask
+	for _, hosted := range []bool{false, true} {
+		g.ComponentOf(receiverTask).Hosted = hosted
+		var d decoder
+		d.Reset(appendBatch(nil, sent))
+		got := d.batch(g, g.ComponentOf)
+		if (d.ErrorText == "") != hosted || hosted && (got.Len() != sent.Len() || string(got.Opaque) != string(sent.Opaque)) {
+			t.Errorf("hosted is %v: %v, %q", hosted, got, d.ErrorText)
+		}
+	}
 }

@@ -92,6 +92,8 @@ final class TupleCodec {
             int flags = in.get();
             if ((flags & NEW_STREAM) != 0) {
                 stream = streams.get(in.getInt());
+            } else if (stream == null) {
+                throw new IllegalArgumentException("a frame's first tuple names no stream");
             }
             if ((flags & NEW_ROOT) != 0) {
                 root = in.getLong();

@@ -88,7 +88,7 @@ final class BuiltInMetrics {
         Map<String, HashMap<String, Number>> byName = new TreeMap<>();
         takeChanges((name, key, stream, value) -> byName.computeIfAbsent(name, absent -> new HashMap<>()).put(key, value));
         List<IMetricsConsumer.DataPoint> points = new ArrayList<>();
-        byName.forEach((name, values) -> points.add(new IMetricsConsumer.DataPoint(name, values)));
+        byName.forEach((name, values) -> points.add(StormMetrics.newDataPoint(name, values, null)));
         return points;
     }
 }

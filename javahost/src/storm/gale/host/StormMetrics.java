@@ -15,6 +15,7 @@ import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -98,11 +99,14 @@ final class StormMetrics {
             new DataPointExpander(spec.flag("expandMapType"), spec.has("metricNameSeparator") ? spec.text("metricNameSeparator") : ".")));
     }
 
+    /** metric is null for a value that does not come from API v1. */
     static IMetricsConsumer.DataPoint newDataPoint(String name, Object value, IMetric metric) {
         if (DIMENSIONS == null) {
             return new IMetricsConsumer.DataPoint(name, value);
         }
-        return Release.construct(IMetricsConsumer.DataPoint.class, Arrays.asList(name, value, Calls.unchecked(() -> DIMENSIONS.invoke(metric))));
+        // Kryo knows HashMap, and not the empty map that Storm would put there.
+        Map<?, ?> dimensions = metric == null ? Collections.emptyMap() : (Map<?, ?>) Calls.unchecked(() -> DIMENSIONS.invoke(metric));
+        return Release.construct(IMetricsConsumer.DataPoint.class, Arrays.asList(name, value, new HashMap<>(dimensions)));
     }
 
     /** Gives the consumers and the reporters a task's counts and latencies, under Storm's names. */
@@ -128,7 +132,7 @@ final class StormMetrics {
             int secs = (int) Calls.number(conf.get("topology.v2.metrics.tick.interval.seconds"), DEFAULT_INTERVAL_SECS);
             task.executor.every(TimeUnit.SECONDS.toMillis(secs), () -> {
                 List<IMetricsConsumer.DataPoint> points = new ArrayList<>();
-                read(task, true, (name, value) -> points.add(new IMetricsConsumer.DataPoint(name, value)));
+                read(task, true, (name, value) -> points.add(newDataPoint(name, value, null)));
                 task.metrics.sendToConsumers(secs, points);
             });
         }
