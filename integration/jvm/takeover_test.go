@@ -95,7 +95,7 @@ func (m *migration) runStorm() {
 
 func (m *migration) prepare() {
 	runtime := "storm@" + m.version
-	m.want("Cluster: Storm "+m.version+"\n\nnumbers: runs on "+runtime+"\n  needs a JVM: spout \"counter\".*shell: runs on "+runtime+"\n  needs no JVM", "migrate", "check")
+	m.want("Cluster: Storm "+m.version+"\n\nnumbers: runs on "+runtime+"\n  needs a JVM: spout \"counter\".*gale migrate move numbers native.*shell: runs on "+runtime+"\n  needs no JVM", "migrate", "check")
 	m.wantRefusal("blocked: storm.scheduler is org.example.Own", "migrate", "check", "-c", "storm.scheduler=org.example.Own", "-c", "nimbus.authorizer=org.example.ACL")
 	m.want("7 blobs", "migrate", "backup", "before.zip")
 	m.want(runtime, "runtime", "list")
@@ -153,6 +153,10 @@ func (m *migration) replaceSupervisor() {
 	if cfg, err := m.nimbus.TopologyConf(m.Context(), m.info("shell").ID); err != nil || cfg["gale.transport.secret"] == nil {
 		m.Fatalf("the native workers have no secret: %v", err)
 	}
+	// With no Java supervisor left, new Java code gets a component host.
+	m.want("", "jar", m.jar, "Numbers", m.results, "hosted:1")
+	m.untilFlows("hosted")
+	m.want(`hosted +native\+storm@`+m.version, "migrate", "status")
 	m.wantUndisturbed()
 
 	// The worker that gale starts in its place must last through the hand-back too.
@@ -165,14 +169,19 @@ func (m *migration) replaceSupervisor() {
 func (m *migration) handBack() {
 	m.want("shell: runs on native\n\n", "migrate", "check")
 	m.stop(m.supervisor)
-	m.want("Stopped native workers: 1", "migrate", "release")
+	m.want("Stopped native workers: 2", "migrate", "release")
 	m.storm.StartStormSupervisor(m)
 	m.untilScriptRunsUnder("shell", "java")
+	m.untilFlows("hosted")
+	if len(m.hosts()) > 0 {
+		m.Fatal("a component host has outlived the hand-back")
+	}
 	m.stop(m.leader)
 	m.storm.StartStormNimbus(m)
 	m.untilCounted("later", "counter")
 
 	// Once this worker is gone, Storm's Nimbus has scheduled and its supervisor has obeyed.
+	m.want("", "kill", "hosted", "-w", "0")
 	m.want("", "kill", "shell", "-w", "0")
 	fixture.Until(m, "Storm has stopped the shell topology", func() bool { return len(m.jvms("shell")) == 0 && m.info("shell").ID == "" })
 }

@@ -33,9 +33,11 @@ type TopologyReport struct {
 	Name string `json:"name"`
 	// Runtime is the runtime that the topology gets under gale, or empty if it cannot run.
 	Runtime string `json:"runtime"`
-	// NeedsJava says why it cannot run on native workers, and NeedsGale why Storm cannot run it.
+	// NeedsJava says why it cannot run without a JVM, and NeedsGale why Storm cannot run it.
 	NeedsJava string   `json:"needsJava,omitempty"`
 	NeedsGale string   `json:"needsGale,omitempty"`
+	// NeedsStock says why a topology with Java code must stay on stock workers.
+	NeedsStock string `json:"needsStock,omitempty"`
 	Blockers  []string `json:"blockers,omitempty"`
 }
 
@@ -165,7 +167,7 @@ func (s source) checkTopology(t fetchedTopology, status Status) TopologyReport {
 		if javacode.HasOldPackages(&t.code) {
 			v.Blockers = append(v.Blockers, javacode.ErrOldPackages.Error())
 		}
-	case v.Runtime == cluster.NativeRuntime:
+	case cluster.IsNative(v.Runtime):
 		err := javacode.CheckRunsOnStock(&t.code, t.conf, t.jar)
 		if javacode.HasOldPackages(&t.code) && !conf.IsJStorm(s.conf) {
 			err = errors.New("its shell components are wrapped in classes of Storm 0.9 or 0.10")
@@ -174,7 +176,21 @@ func (s source) checkTopology(t fetchedTopology, status Status) TopologyReport {
 			v.NeedsGale = err.Error()
 		}
 	}
+	if v.NeedsJava != "" && jvm.Family(v.Runtime) != "" {
+		v.NeedsStock = t.whyStock(v.Runtime)
+	}
 	return v
+}
+
+// whyStock returns why a component host cannot run the topology with this release, or "".
+func (t fetchedTopology) whyStock(release string) string {
+	if !jvm.CanBeHosted(release) {
+		return "native workers cannot run the classes of " + release
+	}
+	if err := javacode.UnwrapForHost(&t.code, t.conf, t.jar, javacode.HostTraits{Release: release, HasZooKeeper: true}); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 // checkTasks repeats the check of a takeover: gale's numbering of the tasks must fit the executors that are
@@ -227,12 +243,17 @@ func (r Report) String() string {
 	}
 	for _, v := range r.Topologies {
 		line("\n%s: runs on %s", v.Name, cmp.Or(v.Runtime, "no runtime"))
-		switch {
-		case v.NeedsJava != "":
+		if v.NeedsJava != "" {
 			line("  needs a JVM: %s", v.NeedsJava)
+		}
+		switch isStock := jvm.Family(v.Runtime) != ""; {
 		case v.NeedsGale != "":
 			line("  cannot be handed back to Storm: %s", v.NeedsGale)
-		case jvm.Family(v.Runtime) != "":
+		case v.NeedsStock != "":
+			line("  stays on stock workers: %s", v.NeedsStock)
+		case isStock && v.NeedsJava != "":
+			line("  can move to gale's faster workers after the takeover: gale migrate move %s native", v.Name)
+		case isStock:
 			line("  needs no JVM: gale migrate move %s native", v.Name)
 		}
 		for _, blocker := range v.Blockers {

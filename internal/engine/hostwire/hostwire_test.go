@@ -62,7 +62,7 @@ func TestTuplesArriveWithTheirStreamsAndTrees(t *testing.T) {
 			sent.Entries = append(sent.Entries, e)
 		}
 		got, err := decode(d, AppendBatch(nil, d.Graph, sent))
-		if err != nil || !slices.Equal(got.Entries, sent.Entries) || !slices.EqualFunc(got.Values, sent.Values, value.Value.Equal) || got.Cost.Tuples != int64(sent.Len()) {
+		if err != nil || !slices.Equal(got.Entries, sent.Entries) || !slices.EqualFunc(got.Values, sent.Values, value.Equal) || got.Cost.Tuples != int64(sent.Len()) {
 			t.Fatalf("sent %v, and got %v, %v", sent, got, err)
 		}
 	})
