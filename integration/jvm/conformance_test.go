@@ -164,7 +164,12 @@ func TestHostConformsToJStorm(t *testing.T) {
 	gale, zookeeper, install := fixture.Gale(t), fixture.ZooKeeper(t), fixture.InstallJStorm(t)
 	fixture.Sandbox(t, func() {
 		fixture.StartZooKeeper(t, zookeeper, t.TempDir())
-		peer := fixture.StartJStorm(t, install, comparisonSettings+"worker.memory.size: 536870912\nprocess.launcher.sleep.seconds: 5\njstorm.woker.num.auto.adjust: false\n")
+		// With its batches, JStorm's emit returns null in place of the task ids.
+		peer := fixture.StartJStorm(t, install, comparisonSettings+`worker.memory.size: 536870912
+process.launcher.sleep.seconds: 5
+jstorm.woker.num.auto.adjust: false
+task.batch.tuple: false
+`)
 		c := &comparison{installation: newInstallation(t, gale, peer.Home, "JSTORM_HOME="+peer.Home, "JAVA_HOME="+install.JDK), peer: peer}
 		t.Setenv("JAVA_TOOL_OPTIONS", "") // JStorm chooses a collector.
 		c.env = append(c.env, "STORM_CONF_DIR=")

@@ -97,8 +97,14 @@ func TestHostIsObservedAndOperated(t *testing.T) {
 		for kind, want := range map[string]string{"stacks": `work-executor`, "heap": `^JAVA PROFILE`} {
 			c.match(c.artifact(fixture.Run(t, c.command("profile", "faulty", kind))), want)
 		}
-		recording := fixture.Run(t, c.command("profile", "faulty", "cpu", "--seconds", "2"))
-		c.match(c.artifact(strings.ReplaceAll(recording, ".jfr", ".folded")), `work;[^\n]*Faulty\$Work\.compute`)
+		c.want("", "profile", "faulty", "cpu", "--seconds", "2")
+		fixture.Until(t, "the flame graph has the bolt's method", func() bool {
+			folded, _ := filepath.Glob(c.home + "/dev/logs/workers-artifacts/*/*/recording-*.folded")
+			return slices.ContainsFunc(folded, func(path string) bool {
+				stacks, _ := os.ReadFile(path)
+				return regexp.MustCompile(`work;.*Faulty\$Work\.compute`).Match(stacks)
+			})
+		})
 
 		prepared := c.count("prepared")
 		c.want("", "scale", "faulty", "work=3", "-w", "0")

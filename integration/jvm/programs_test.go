@@ -52,7 +52,7 @@ func TestHostRunsStormCrawler(t *testing.T) {
 	fixture.Slow(t, "test-java")
 	crawler := fixture.Maven(t, "stormcrawler", fixture.Artifact{
 		ID: "com.digitalpebble.stormcrawler:storm-crawler-core:2.4", Without: []string{"org.seleniumhq.selenium:*", "org.apache.logging.log4j:*", "org.slf4j:*", "org.yaml:*"},
-	})
+	}, fixture.Artifact{ID: "com.google.guava:guava:31.1-jre"}) // StormCrawler would get Guava through Selenium.
 	compareOnStorm(t, "2.8.3", "", func(c *comparison, classes fixture.Java) {
 		jar, site := shadedJar(t, classes, crawler, "Crawl.java"), serveTree(t)
 		c.compare(func() {

@@ -6,6 +6,7 @@ package pack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -89,6 +90,9 @@ func baseName(path string) string { return strings.TrimSuffix(filepath.Base(path
 
 func (s Source) packFlux() (*submit.PackedTopology, error) {
 	d, name, err := flux.Read(flux.Options{File: s.Path, Properties: s.Properties, Environment: s.EnvFilter, Warn: s.warn, Complete: registry.Complete})
+	if errors.Is(err, flux.ErrJava) {
+		err = fmt.Errorf("%w. To run it with Java, give a jar that has Flux and the classes: gale jar JAR %s %s, or the same with gale local", err, FluxClass, s.Path)
+	}
 	if err != nil {
 		return nil, err
 	}
