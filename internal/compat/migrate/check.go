@@ -34,11 +34,11 @@ type TopologyReport struct {
 	// Runtime is the runtime that the topology gets under gale, or empty if it cannot run.
 	Runtime string `json:"runtime"`
 	// NeedsJava says why it cannot run without a JVM, and NeedsGale why Storm cannot run it.
-	NeedsJava string   `json:"needsJava,omitempty"`
-	NeedsGale string   `json:"needsGale,omitempty"`
+	NeedsJava string `json:"needsJava,omitempty"`
+	NeedsGale string `json:"needsGale,omitempty"`
 	// NeedsStock says why a topology with Java code must stay on stock workers.
-	NeedsStock string `json:"needsStock,omitempty"`
-	Blockers  []string `json:"blockers,omitempty"`
+	NeedsStock string   `json:"needsStock,omitempty"`
+	Blockers   []string `json:"blockers,omitempty"`
 }
 
 // Blocked reports whether anything stands in the way.
@@ -174,6 +174,9 @@ func (s source) checkTopology(t fetchedTopology, status Status) TopologyReport {
 		}
 		if err != nil {
 			v.NeedsGale = err.Error()
+			if len(conf.Tasks.Get(t.conf)) > 0 {
+				v.NeedsGale += "; move it to stock workers first, which keeps the present numbers"
+			}
 		}
 	}
 	if v.NeedsJava != "" && jvm.Family(v.Runtime) != "" {

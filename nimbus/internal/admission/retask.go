@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // checkSizing refuses the keys that change the number of tasks, if the runtime cannot do that or a component is
@@ -47,4 +49,31 @@ func autoscaleSecs(cfg conf.Config) int32 {
 		return int32(conf.AutoscaleWindowSecs.Get(cfg))
 	}
 	return 0
+}
+
+// fixTasks makes the components declare the tasks that they have now, and ends autoscaling. Stock workers, and the Java
+// Nimbus after a hand-back, know only the declared numbers.
+func (s *Stored) fixTasks(r *cluster.Record) error {
+	scaled := conf.Tasks.Get(s.Conf)
+	s.Conf, s.Code.Spouts, s.Code.Bolts = maps.Clone(s.Conf), maps.Clone(s.Code.Spouts), maps.Clone(s.Code.Bolts)
+	delete(s.Conf, conf.Tasks.Name)
+	delete(s.Conf, conf.AutoscaleMaxTasks.Name)
+	r.AutoscaleSecs = 0
+	for id, count := range scaled {
+		err := editCommon(&s.Code, id, func(common *storm.ComponentCommon) error {
+			if conf.IsJStorm(s.Conf) {
+				common.ParallelismHint = new(int32(count))
+			}
+			settings := conf.Config{conf.TopologyTasks.Name: int64(count)}
+			own, _ := stormwire.ParseConf(common.JSONConf) // extendConf reports an error.
+			if limit, ok := conf.TopologyMaxTaskParallelism.Lookup(conf.Merge(s.Conf, own)); ok && limit < count {
+				settings[conf.TopologyMaxTaskParallelism.Name] = int64(count)
+			}
+			return extendConf(common, settings)
+		})
+		if err != nil {
+			return fmt.Errorf("component %q: %w", id, err)
+		}
+	}
+	return nil
 }

@@ -170,24 +170,36 @@ func (s *Submission) pinTasks(t *model.Topology) error {
 	s.Code.Spouts, s.Code.Bolts = maps.Clone(s.Code.Spouts), maps.Clone(s.Code.Bolts)
 	for _, c := range t.Components {
 		// The model's configuration lacks the reserved keys, so the submitted one is extended.
-		own, err := stormwire.ParseConf(cmp.Or(s.Code.Spouts[c.ID].Common.JSONConf, s.Code.Bolts[c.ID].Common.JSONConf))
+		err := editCommon(&s.Code, c.ID, func(common *storm.ComponentCommon) error {
+			return extendConf(common, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])})
+		})
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
-		}
-		text, err := conf.Merge(own, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])}).MarshalJSON()
-		if err != nil {
-			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
-		}
-		if spout, ok := s.Code.Spouts[c.ID]; ok {
-			spout.Common.JSONConf = string(text)
-			s.Code.Spouts[c.ID] = spout
-		} else {
-			bolt := s.Code.Bolts[c.ID]
-			bolt.Common.JSONConf = string(text)
-			s.Code.Bolts[c.ID] = bolt
 		}
 	}
 	return nil
+}
+
+// editCommon changes what spouts and bolts have in common, for the one with this id.
+func editCommon(code *storm.StormTopology, id string, edit func(*storm.ComponentCommon) error) (err error) {
+	if spout, ok := code.Spouts[id]; ok {
+		err = edit(&spout.Common)
+		code.Spouts[id] = spout
+	} else if bolt, ok := code.Bolts[id]; ok {
+		err = edit(&bolt.Common)
+		code.Bolts[id] = bolt
+	}
+	return err
+}
+
+func extendConf(common *storm.ComponentCommon, settings conf.Config) error {
+	own, err := stormwire.ParseConf(common.JSONConf)
+	if err != nil {
+		return err
+	}
+	text, err := conf.Merge(own, settings).MarshalJSON()
+	common.JSONConf = string(text)
+	return err
 }
 
 // addJar checks the jar at path, and notes the platforms that it runs on.

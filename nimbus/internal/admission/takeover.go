@@ -51,6 +51,11 @@ func (p Policy) ChangeRuntime(s *Stored, r cluster.Record, runtime string) (clus
 		return r, err
 	}
 	wasNative := cluster.IsNative(r.Runtime)
+	if wasNative && !cluster.IsNative(runtime) {
+		if err := s.fixTasks(&r); err != nil {
+			return r, err
+		}
+	}
 	choice, err := p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath)
 	if err != nil {
 		return r, err

@@ -147,22 +147,18 @@ func (l *Lifecycle) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) 
 func (l *Lifecycle) storeRuntime(top topologies.Topology, stored admission.Stored) error {
 	before := top.Record
 	top.Record.CodeVersion, top.Record.Update = before.CodeVersion+1, nil
-	// Native workers and Storm's have their secrets under different keys, so the configuration changes too.
-	if native := cluster.IsNative(top.Record.Runtime); native || cluster.IsNative(before.Runtime) {
+	// Native workers and Storm's differ in the keys for their secrets, in the wrappers and in how tasks are declared.
+	if cluster.IsNative(top.Record.Runtime) || cluster.IsNative(before.Runtime) {
 		cfg, err := stormwire.EncodeConf(stored.Conf)
 		if err != nil {
 			return err
 		}
-		top.Record.Conf.Version = blobs.Version(cfg)
-		changed := map[gale.Blob]io.Reader{top.Record.Conf: bytes.NewReader(cfg)}
-		if native {
-			code, err := stormwire.EncodeCode(stored.Code, stored.Conf, top.Record.Runtime)
-			if err != nil {
-				return err
-			}
-			top.Record.Code.Version = blobs.Version(code)
-			changed[top.Record.Code] = bytes.NewReader(code)
+		code, err := stormwire.EncodeCode(stored.Code, stored.Conf, top.Record.Runtime)
+		if err != nil {
+			return err
 		}
+		top.Record.Conf.Version, top.Record.Code.Version = blobs.Version(cfg), blobs.Version(code)
+		changed := map[gale.Blob]io.Reader{top.Record.Conf: bytes.NewReader(cfg), top.Record.Code: bytes.NewReader(code)}
 		release, err := l.Blobs.Replicate(changed, stored.Conf, lockedCopyWait)
 		if err != nil {
 			return err
