@@ -1,6 +1,7 @@
 package jvm
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -175,9 +176,11 @@ task.batch.tuple: false
 		c.env = append(c.env, "STORM_CONF_DIR=")
 		rename := strings.NewReplacer("org.apache.storm", "backtype.storm", "com.esotericsoftware", "com.alibaba.jstorm.esotericsoftware")
 		jar := fixture.Jar(t, compile(t, install.Classes, rename, append(slices.Clone(scripted), "host/Core.java")...))
+		last := maps.Clone(coreFindings)
+		last["tick for"] = 1 // JStorm ignores setNumTasks.
 		c.compare(func() {
 			c.submit(jar, "Core", c.findings)
-			c.untilFound(coreFindings)
+			c.untilFound(last)
 		})
 	})
 }

@@ -32,7 +32,7 @@ func TestTakeoverAndHandBack(t *testing.T) {
 				install = fixture.InstallOldStorm(t, version)
 			}
 			fixture.Sandbox(t, func() {
-				legacy := fixture.LayOutStorm(t, install, quickSettings+"supervisor.slots.ports: [6700, 6701, 6702, 6703]\n")
+				legacy := fixture.LayOutStorm(t, install, quickSettings+"supervisor.slots.ports: [6700, 6701, 6702, 6703, 6704]\n")
 				m := &migration{installation: newInstallation(t, gale, legacy.Home, "STORM_HOME="+legacy.Home), storm: legacy, version: version, kept: map[string][]int{}}
 				if install.JDK != "" {
 					m.env = append(m.env, "JAVA_HOME="+install.JDK)
@@ -144,7 +144,7 @@ func (m *migration) replaceSupervisor() {
 	m.stop(m.storm.Supervisor)
 	m.supervisor = m.start("supervisor")
 	m.supervisor.UntilPrinted("(?s)(adopted a worker of the Java supervisor.*){4}")
-	m.untilPrints(`localhost +gale +4 +native,\S*storm@`+m.version, "migrate", "status")
+	m.untilPrints(`localhost +gale +5 +native,\S*storm@`+m.version, "migrate", "status")
 	if got := m.supervisorID(); got != id {
 		m.Fatalf("the supervisor was %s, and is %s", id, got)
 	}
