@@ -144,7 +144,7 @@ func (m *migration) replaceSupervisor() {
 	m.stop(m.storm.Supervisor)
 	m.supervisor = m.start("supervisor")
 	m.supervisor.UntilPrinted("(?s)(adopted a worker of the Java supervisor.*){4}")
-	m.untilPrints(`localhost +gale +5 +native,\S*storm@`+m.version, "migrate", "status")
+	m.untilPrints(`localhost +gale +4 +native,\S*storm@`+m.version, "migrate", "status")
 	if got := m.supervisorID(); got != id {
 		m.Fatalf("the supervisor was %s, and is %s", id, got)
 	}
