@@ -49,9 +49,11 @@ storm.messaging.netty.authentication: true
 		s.wantRefusal("netty.tls.enable is set, and gale cannot give that to the workers of storm@2.8.3", append(submit, "-c", "storm.messaging.netty.tls.enable=true", "java:2")...)
 		s.want("", append(submit, "java:2")...)
 		s.want("", "jar", own, "Numbers", s.results, "shell:1", "-c", "topology.submitter.user=nobody", "-c", "gale.runtime=native")
+		s.want("", "jar", own, "Numbers", s.results, "hosted:1", "-c", "topology.submitter.user=nobody")
 		s.untilCounted("java", "counter")
+		s.untilCounted("hosted", "counter")
 		s.untilScriptRunsUnder("shell", "gale")
-		for _, pid := range append(s.lines("shell"), fmt.Sprint(s.pids("java")[0]), fmt.Sprint(s.pids("java")[1])) {
+		for _, pid := range append(s.lines("shell"), fmt.Sprint(s.pids("java")[0]), fmt.Sprint(s.pids("java")[1]), fmt.Sprint(s.hosts()[0].Pid)) {
 			status, err := os.ReadFile("/proc/" + pid + "/status")
 			fixture.Check(t, err)
 			s.match(string(status), `Uid:(\s+65534){4}.*CapEff:\s+0+\n`)
@@ -61,5 +63,6 @@ storm.messaging.netty.authentication: true
 		fixture.Check(t, err)
 		s.match(string(log), `o.a.s.m.n.SaslStorm(Client|Server)Handler `)
 		s.want(`(has written \S+/jstack-.*){2}`, "profile", "java", "stacks")
+		s.want(`has written \S+/jstack-`, "profile", "hosted", "stacks")
 	})
 }
