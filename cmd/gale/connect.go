@@ -3,7 +3,11 @@ package main
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"os"
+	"reflect"
+	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -14,6 +18,7 @@ import (
 	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func confSources(c *cli.Context) conf.Sources {
@@ -28,6 +33,28 @@ func clientConf(c *cli.Context) (conf.Config, error) {
 	s := confSources(c)
 	s.Client = true
 	return conf.Load(s)
+}
+
+// completeFromNimbus takes the keys from Nimbus if all of them have their defaults, since gale dev sets them itself.
+// The verbs that use it also work without a Nimbus, so it waits only briefly for one.
+func completeFromNimbus(ctx context.Context, cfg conf.Config, keys ...string) conf.Config {
+	defaults := conf.Defaults()
+	if slices.ContainsFunc(keys, func(key string) bool { return !reflect.DeepEqual(cfg[key], defaults[key]) }) {
+		return cfg
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	nimbus := nimbusclient.New(cfg)
+	defer nimbus.Close()
+	var clusterConf conf.Config
+	if text, err := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{}); err != nil || clusterConf.UnmarshalJSON([]byte(text)) != nil {
+		return cfg
+	}
+	cfg = maps.Clone(cfg)
+	for _, key := range keys {
+		cfg[key] = clusterConf[key]
+	}
+	return cfg
 }
 
 func connect(c *cli.Context) (*nimbusclient.Client, error) {
@@ -66,7 +93,7 @@ func withStore(action func(*cli.Context, store.Store) error) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
-		s, err := store.Open(c.Context, cfg, slog.New(slog.DiscardHandler))
+		s, err := store.Open(c.Context, completeFromNimbus(c.Context, cfg, conf.ZooKeeperServers.Name, conf.ZooKeeperPort.Name), slog.New(slog.DiscardHandler))
 		if err != nil {
 			return err
 		}

@@ -31,6 +31,9 @@ func drpcClientVerb() *cli.Command {
 			if err == nil && !c.IsSet("f") && c.NArg()%2 != 0 {
 				err = errors.New("without -f, the arguments are pairs of a function and its argument")
 			}
+			if err == nil {
+				cfg = completeFromNimbus(c.Context, cfg, conf.DRPCServers.Name, conf.DRPCPort.Name)
+			}
 			for args := c.Args().Slice(); err == nil && len(args) > 0; args = args[1:] {
 				function := c.String("f")
 				if !c.IsSet("f") {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -21,6 +22,8 @@ import (
 
 const ttlFlag = "local-ttl"
 
+var classPathFlags = []string{"jars", "artifacts"}
+
 func localVerb() *cli.Command {
 	return &cli.Command{
 		Name:        "local",
@@ -28,13 +31,15 @@ func localVerb() *cli.Command {
 		ArgsUsage:   "SOURCE [program arguments]",
 		Description: sourceHelp + " As on Storm, it may also be JAR CLASS and the arguments of that main class, which may be " + pack.FluxClass + ".",
 		Flags: sourceFlags(fromFlag(), freshFlag(),
+			&cli.StringFlag{Name: "jars", Usage: "add these `FILES`, with commas between, to a main class's class path"},
+			&cli.StringFlag{Name: "artifacts", Usage: "add these Maven `ARTIFACTS`, with commas between, to a main class's class path"},
 			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
 			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
 		Before: wantArgs(1, -1),
 		Action: func(c *cli.Context) error {
 			ttl := time.Duration(min(c.Uint(ttlFlag), 1<<31)) * time.Second
 			if args := c.Args().Slice(); len(args) > 1 && args[1] == pack.FluxClass {
-				if err := refuseFlags(c, "before Flux's class, which has arguments of its own", sourceFlagNames...); err != nil {
+				if err := refuseFlags(c, "before Flux's class, which has arguments of its own", slices.Concat(sourceFlagNames, classPathFlags)...); err != nil {
 					return err
 				}
 				const stormsTTL = 20 * time.Second
@@ -44,7 +49,15 @@ func localVerb() *cli.Command {
 				if err := refuseFlags(c, "with a main class", append([]string{"from", "fresh", "trace"}, sourceFlagNames...)...); err != nil {
 					return err
 				}
+				for _, flag := range classPathFlags {
+					if c.IsSet(flag) {
+						args = append(args, "--"+flag, c.String(flag))
+					}
+				}
 				return runJavaLocally(c, javaLauncher(c), args, ttl)
+			}
+			if err := refuseFlags(c, "without a main class", classPathFlags...); err != nil {
+				return err
 			}
 			packed, err := sourceOf(c, c.Args().Tail()).Pack(c.Context, []string{submit.LocalPlatform})
 			if err != nil {

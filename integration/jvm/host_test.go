@@ -85,6 +85,7 @@ func TestHostIsObservedAndOperated(t *testing.T) {
 	underDev(t, func(c *comparison, classes fixture.Java) {
 		jar := hostJar(t, classes, "", "Faulty.java")
 		c.want("", "jar", jar, "Faulty", c.findings)
+		c.want(`faulty +native\+storm@2.8.3`, "migrate", "status")
 		c.untilMetrics(`own-gauge[^\n]*\} 42\n`)
 		c.untilMetrics(`own-count[^\n]*\} [1-9]\d\d`)
 		c.untilMetrics(`gale_backpressure_ratio\{[^\n]*numbers`)
@@ -107,16 +108,16 @@ func TestHostIsObservedAndOperated(t *testing.T) {
 		})
 
 		prepared := c.count("prepared")
-		c.want("", "scale", "faulty", "work=3", "-w", "0")
-		c.untilFound(map[string]int{"prepared": prepared + 3})
 		c.want("Updated", "update", "faulty", jar, "--settle", "0")
-		c.untilFound(map[string]int{"prepared": prepared + 6})
+		c.untilFound(map[string]int{"prepared": prepared + 2})
+		c.want("", "scale", "faulty", "work=3", "-w", "0")
+		c.untilFound(map[string]int{"prepared": prepared + 5})
 
 		c.want("runs on storm@2.8.3", "migrate", "move", "faulty", "storm")
-		c.untilFound(map[string]int{"prepared": prepared + 9})
+		c.untilFound(map[string]int{"prepared": prepared + 8})
 		fixture.Until(t, "only a stock worker runs", func() bool { return len(c.hosts()) == 0 && len(c.jvms("faulty")) == 1 })
 		c.want(`runs on native\+storm@2.8.3`, "migrate", "move", "faulty", "native")
-		c.untilFound(map[string]int{"prepared": prepared + 12})
+		c.untilFound(map[string]int{"prepared": prepared + 11})
 		fixture.Until(t, "only a host runs", func() bool { return len(c.hosts()) == 1 && len(c.jvms("faulty")) == 1 })
 	})
 }

@@ -47,7 +47,7 @@ type HostTraits struct {
 func UnwrapForHost(t *storm.StormTopology, cfg conf.Config, jarPath string, on HostTraits) error {
 	jar, err := zip.OpenReader(jarPath)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return errors.New("its jar cannot be read")
+		return fmt.Errorf("its jar cannot be read (%w); build it again", err)
 	}
 	defer jar.Close()
 	if err := checkKeys(cfg); err != nil {

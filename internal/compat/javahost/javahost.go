@@ -112,5 +112,6 @@ func collectorDefaults(options, env []string) []string {
 	if heap == 0 || heap > maxParallelHeap || slices.ContainsFunc(options, collectorChoice.MatchString) {
 		return nil
 	}
-	return []string{"-XX:+UseParallelGC", fmt.Sprint("-XX:NewSize=", min(youngBytes, heap/4)), "-XX:GCTimeRatio=9"}
+	// The maximum is the JVM's own default. Unless it is stated, some heap sizes draw a warning.
+	return []string{"-XX:+UseParallelGC", fmt.Sprint("-XX:NewSize=", min(youngBytes, heap/4)), fmt.Sprint("-XX:MaxNewSize=", heap/3), "-XX:GCTimeRatio=9"}
 }

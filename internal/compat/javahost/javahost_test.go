@@ -7,8 +7,8 @@ import (
 
 func TestCollectorIsChosenOnlyIfTheUserHasNot(t *testing.T) {
 	for _, c := range []struct{ options, env, want string }{
-		{"-Xmx768m", "", "-XX:+UseParallelGC -XX:NewSize=83886080 -XX:GCTimeRatio=9"},
-		{"-Xmx128m", "JAVA_TOOL_OPTIONS=-Da=b", "-XX:+UseParallelGC -XX:NewSize=33554432 -XX:GCTimeRatio=9"},
+		{"-Xmx768m", "", "-XX:+UseParallelGC -XX:NewSize=83886080 -XX:MaxNewSize=268435456 -XX:GCTimeRatio=9"},
+		{"-Xmx128m", "JAVA_TOOL_OPTIONS=-Da=b", "-XX:+UseParallelGC -XX:NewSize=33554432 -XX:MaxNewSize=44739242 -XX:GCTimeRatio=9"},
 		{"-Xmx8g", "", ""},
 		{"", "", ""},
 		{"-Xmx768m -XX:+UseG1GC", "", ""},

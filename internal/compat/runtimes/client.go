@@ -1,11 +1,14 @@
 package runtimes
 
 import (
+	"archive/zip"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
@@ -116,9 +119,30 @@ func (s Submission) Run(ctx context.Context) error {
 		"-Dstorm.dependency.jars=" + strings.Join(jars, ","), "-Dstorm.dependency.artifacts=" + string(listed),
 	}, s.Args[1:]...)...)
 	if err != nil {
-		return fmt.Errorf("%s: %w", class, err)
+		return fmt.Errorf("%s: %w%s", class, err, s.localClusterHint(classPath, class))
 	}
 	return nil
+}
+
+// localClusterHint says how to get Storm's in-process cluster, if the main class uses that and no jar has it. From
+// Storm 2 on it is a part of the server, which gale runtime install leaves out. classPath starts with the user's jar.
+func (s Submission) localClusterHint(classPath []string, class string) string {
+	isServer := func(path string) bool { return strings.HasPrefix(filepath.Base(path), "storm-server-") }
+	installed, _ := filepath.Glob(filepath.Join(s.Install.Home, "lib", "*.jar"))
+	if jvm.Family(s.Install.Runtime) != jvm.Storm || jvm.Before(s.Install.Runtime, 2) || slices.ContainsFunc(slices.Concat(installed, classPath), isServer) {
+		return ""
+	}
+	jar, err := zip.OpenReader(classPath[0])
+	if err != nil {
+		return ""
+	}
+	defer jar.Close()
+	code, _ := fs.ReadFile(jar, strings.ReplaceAll(class, ".", "/")+".class")
+	if !bytes.Contains(code, []byte("org/apache/storm/Local")) {
+		return ""
+	}
+	return "; if it lacks LocalCluster or LocalDRPC, let it use StormSubmitter, or add --artifacts 'org.apache.storm:storm-server:" +
+		jvm.Version(s.Install.Runtime) + "^org.apache.storm:storm-client'"
 }
 
 func writeConf(file string, cfg conf.Config) error {

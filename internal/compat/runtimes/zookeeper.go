@@ -54,7 +54,8 @@ func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) 
 	if jvm.Family(install.Runtime) == jvm.Storm {
 		class = "org.apache.storm.shade." + class
 	}
-	z.cmd = exec.Command(install.Java, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+	// The ZooKeeper in Storm 2.0 to 2.2 would otherwise need classes of Log4j 1 that Storm does not bring.
+	z.cmd = exec.Command(install.Java, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true",
 		"-cp", strings.Join(install.ClassPath, string(os.PathListSeparator)), class, config)
 	z.cmd.Dir = dir
 	z.cmd.Stdout, z.cmd.Stderr = log, log

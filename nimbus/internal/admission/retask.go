@@ -17,11 +17,11 @@ import (
 func checkSizing(runtime string, t *model.Topology, cfg conf.Config) error {
 	for _, key := range []string{conf.Tasks.Name, conf.AutoscaleMaxTasks.Name} {
 		if cfg[key] != nil && !cluster.IsNative(runtime) {
-			return fmt.Errorf("%s needs native workers, and the tasks on %s are fixed; gale rebalance -e spreads them over more threads", key, runtime)
+			return fmt.Errorf("scaling (%s) needs native workers, and the tasks on %s are fixed; gale rebalance -e spreads them over more threads", key, runtime)
 		}
 		// A change to any component gives others new task ids.
 		if why := t.WhyTasksAreFixed(); cfg[key] != nil && why != "" {
-			return fmt.Errorf("%s cannot change this topology's tasks, because %s; gale rebalance -e spreads them over more threads", key, why)
+			return fmt.Errorf("scaling (%s) cannot change this topology's tasks, because %s; gale rebalance -e spreads them over more threads", key, why)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(conf.Tasks.Get(cfg))) {

@@ -138,14 +138,13 @@ func (l *Lifecycle) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) 
 				return admission.Invalid(fmt.Errorf("it has a worker on %s, whose supervisor does not run %s: replace that one, or drain the host", slot.Host, runtime))
 			}
 		}
-		return l.storeRuntime(next, stored)
+		return l.storeRuntime(top.Record, next, stored)
 	})
 	return runtime, err
 }
 
 // storeRuntime stores a topology whose runtime has changed. Its new code version restarts all of its workers.
-func (l *Lifecycle) storeRuntime(top topologies.Topology, stored admission.Stored) error {
-	before := top.Record
+func (l *Lifecycle) storeRuntime(before cluster.Record, top topologies.Topology, stored admission.Stored) error {
 	top.Record.CodeVersion, top.Record.Update = before.CodeVersion+1, nil
 	// Native workers and Storm's differ in the keys for their secrets, in the wrappers and in how tasks are declared.
 	if cluster.IsNative(top.Record.Runtime) || cluster.IsNative(before.Runtime) {

@@ -67,7 +67,6 @@ type Host struct {
 	// last is the current process's latest report. reported is closed and replaced at each.
 	last     report
 	reported chan struct{}
-	restarts int64
 	down     flow.Stopwatch
 	// stopSentAt is the progress at which Stop was last sent on behalf of the tasks, or -1.
 	stopSentAt int64

@@ -34,7 +34,7 @@ func (t *tail) explanation() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if text := strings.TrimSpace(strings.ToValidUTF8(string(t.last), "")); text != "" {
-		return "; its last output:\n" + text
+		return "\nIts last output:\n" + text
 	}
 	return ""
 }

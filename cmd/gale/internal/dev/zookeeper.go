@@ -43,7 +43,7 @@ func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, st
 	case err != nil && (stateMoved || ctx.Err() != nil):
 		return nil, nil, err
 	case err != nil:
-		slog.Warn("Java topologies cannot run here", "error", err)
+		slog.Warn("Trident and stock workers cannot run here", "error", err)
 		fallthrough
 	case !found:
 		return embedded, func() {}, nil

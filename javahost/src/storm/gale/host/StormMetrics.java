@@ -19,6 +19,8 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import org.apache.storm.Config;
@@ -52,6 +54,7 @@ final class StormMetrics {
     private final Map<String, Object> conf;
     private final int port;
     private final MetricRegistry registry;
+    private final Set<String> unreadable = ConcurrentHashMap.newKeySet();
     private final Method start = Release.method(StormMetricRegistry.class, "start", 2);
 
     StormMetrics(Map<String, Object> conf, int port) {
@@ -164,7 +167,9 @@ final class StormMetrics {
                     read(name, metric, reader);
                 } catch (RuntimeException e) {
                     // Storm might never have called this gauge, so it must not crash the task.
-                    LoggerFactory.getLogger(StormMetrics.class).debug("The metric {} cannot be read", longName, e);
+                    if (unreadable.add(longName)) {
+                        LoggerFactory.getLogger(StormMetrics.class).warn("The metric {} cannot be read; this is logged once", longName, e);
+                    }
                 }
             }
         });
