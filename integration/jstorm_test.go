@@ -221,6 +221,8 @@ func (s *jstormHome) library(label string) conf.Config {
 }
 
 func (s *jstormHome) submitNumbers(name string, more conf.Config) {
+	// These tests are about JStorm's own workers, which a submit gets only if it asks.
+	more = conf.Merge(conf.Config{conf.TopologyRuntime.Name: "jstorm"}, more)
 	s.t.Helper()
 	settings := conf.Config{"topology.workers": 2, "topology.message.timeout.secs": 10, "topology.max.spout.pending": 100}
 	s.java("submit", s.topology, "Numbers", name, s.jsonOf(conf.Merge(settings, s.library("first"), more)))

@@ -162,7 +162,10 @@ func (m *migration) replaceSupervisor() {
 	// The worker that gale starts in its place must last through the hand-back too.
 	killed := m.kept["later"][0]
 	fixture.Check(m, syscall.Kill(killed, syscall.SIGKILL))
-	fixture.Until(m, "another worker starts", func() bool { return len(m.pids("later")) == 1 && m.pids("later")[0] != killed })
+	fixture.Until(m, "another worker starts", func() bool {
+		pids := m.pids("later")
+		return len(pids) == 1 && pids[0] != killed
+	})
 	m.keep("later", 1)
 }
 
