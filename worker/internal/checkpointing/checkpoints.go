@@ -85,8 +85,8 @@ func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoin
 	c.latest = m
 	c.command.Complete = m.ID
 	c.command.Processed = max(c.command.Processed, processed)
-	c.broadcast()
 	c.taken++
+	// The statistics come first, so that they never lag behind the acks that the broadcast releases.
 	c.update(func() {
 		c.stats.ID = m.ID
 		c.stats.TimeMillis = m.Time.UnixMilli()
@@ -94,6 +94,7 @@ func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoin
 		c.stats.Keys, c.stats.Bytes = m.Size()
 		c.stats.Imported = false
 	})
+	c.broadcast()
 	c.prune(ctx, c.retained)
 	if c.superseded != "" && len(c.retained) == checkpoint.Retained {
 		c.removeSuperseded(ctx)
