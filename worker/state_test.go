@@ -362,10 +362,16 @@ func TestTheStopOfOneWorkerClosesNoWindowInAnother(t *testing.T) {
 			t.Error(err)
 		}
 		r.Workers = slices.Delete(r.Workers, at, at+1)
+		if checkpoints {
+			r.stop(t)
+		} else {
+			// Without checkpoints, the window's own worker emits it at its stop. So the test looks before that.
+			defer r.stop(t)
+			r.until(t, "the stop has passed every bolt", func() bool { return running.Finished(r.Workers[0]) && running.Finished(r.Workers[1]) })
+		}
 		if got := r.stats("count")[0].WatermarkMillis; got != nil && *got > 50_000 {
 			t.Errorf("the watermark is %d", *got)
 		}
-		r.stop(t)
 		s.out.expect(t)
 	}
 }
