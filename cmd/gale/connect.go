@@ -18,7 +18,6 @@ import (
 	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
-	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func confSources(c *cli.Context) conf.Sources {
@@ -46,8 +45,8 @@ func completeFromNimbus(ctx context.Context, cfg conf.Config, keys ...string) co
 	defer cancel()
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
-	var clusterConf conf.Config
-	if text, err := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{}); err != nil || clusterConf.UnmarshalJSON([]byte(text)) != nil {
+	clusterConf, err := nimbusclient.ClusterConf(ctx, nimbus)
+	if err != nil {
 		return cfg
 	}
 	cfg = maps.Clone(cfg)

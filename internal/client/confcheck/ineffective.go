@@ -12,6 +12,7 @@ import (
 
 	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/client/topologies"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
@@ -60,11 +61,11 @@ func IneffectiveInSubmitted(ctx context.Context, nimbus thrift.Caller, since tim
 }
 
 func ineffectiveKeys(ctx context.Context, nimbus thrift.Caller, id, runtime string) ([]string, error) {
-	var own, cluster conf.Config
+	var own conf.Config
 	ownText, ownErr := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: id})
-	clusterText, clusterErr := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
+	cluster, clusterErr := nimbusclient.ClusterConf(ctx, nimbus)
 	code, codeErr := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id})
-	if err := cmp.Or(ownErr, clusterErr, codeErr, own.UnmarshalJSON([]byte(ownText)), cluster.UnmarshalJSON([]byte(clusterText))); err != nil {
+	if err := cmp.Or(ownErr, clusterErr, codeErr, own.UnmarshalJSON([]byte(ownText))); err != nil {
 		return nil, err
 	}
 	topology, err := stormwire.ToModel(&code)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/logview"
 	"github.com/gale/gale/internal/thrift"
@@ -25,12 +26,8 @@ const followInterval = 500 * time.Millisecond
 func NewClient(ctx context.Context, nimbus thrift.Caller, cfg conf.Config) (*logview.Client, error) {
 	viewers := conf.HTTPSettingsOf(cfg, "logviewer")
 	if viewers.Port == conf.LogviewerPort.Get(nil) {
-		text, err := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
+		clusterConf, err := nimbusclient.ClusterConf(ctx, nimbus)
 		if err != nil {
-			return nil, err
-		}
-		var clusterConf conf.Config
-		if err := clusterConf.UnmarshalJSON([]byte(text)); err != nil {
 			return nil, err
 		}
 		viewers = conf.HTTPSettingsOf(clusterConf, "logviewer")

@@ -33,10 +33,7 @@ type source struct {
 
 func readSource(ctx context.Context, nimbus *nimbusclient.Client) (s source, err error) {
 	s.Client = nimbus
-	text, err := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
-	if err == nil {
-		err = s.conf.UnmarshalJSON([]byte(text))
-	}
+	s.conf, err = nimbusclient.ClusterConf(ctx, nimbus)
 	if err == nil && s.isJStorm(ctx) {
 		return s.readJStorm(ctx)
 	}

@@ -16,10 +16,10 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/advice"
 	"github.com/gale/gale/internal/thrift"
-	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // readSockets returns the host's TCP sockets, or nothing where there is no /proc.
@@ -57,10 +57,8 @@ func countPorts(env *advice.Environment, sockets procfs.NetTCP, own []int) {
 }
 
 func hasEmbeddedStore(ctx context.Context, nimbus thrift.Caller) bool {
-	text, _ := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
-	var cfg conf.Config
-	_ = cfg.UnmarshalJSON([]byte(text)) // It is not checked, since a masked value may not be valid for its key.
-	return conf.EmbeddedStore.Get(cfg) != ""
+	cfg, err := nimbusclient.ClusterConf(ctx, nimbus)
+	return err == nil && conf.EmbeddedStore.Get(cfg) != ""
 }
 
 func askZooKeepers(ctx context.Context, cfg conf.Config, sockets procfs.NetTCP) []advice.ZooKeeper {
