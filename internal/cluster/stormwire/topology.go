@@ -186,3 +186,14 @@ func ParseConf(text string) (conf.Config, error) {
 	}
 	return conf.Check(c)
 }
+
+// ExtendConf lays settings over a component's own configuration.
+func ExtendConf(common *storm.ComponentCommon, settings conf.Config) error {
+	own, err := ParseConf(common.JSONConf)
+	if err != nil {
+		return err
+	}
+	text, err := conf.Merge(own, settings).MarshalJSON()
+	common.JSONConf = string(text)
+	return err
+}

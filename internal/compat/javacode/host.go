@@ -110,13 +110,7 @@ func notePartialKeys(common *storm.ComponentCommon) error {
 	if sources == nil {
 		return nil
 	}
-	own, err := stormwire.ParseConf(common.JSONConf)
-	if err != nil {
-		return err
-	}
-	text, err := conf.Merge(own, conf.Config{conf.ShellPartialKeySources.Name: sources}).MarshalJSON()
-	common.JSONConf = string(text)
-	return err
+	return stormwire.ExtendConf(common, conf.Config{conf.ShellPartialKeySources.Name: sources})
 }
 
 // checkMixture refuses what cannot pass between the JVM and the worker's own tasks.

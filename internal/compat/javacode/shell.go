@@ -94,13 +94,10 @@ func unwrap(object storm.ComponentObject, common *storm.ComponentCommon, jar fs.
 	if sources := partialKeySources(common.Inputs); sources != nil {
 		settings[conf.ShellPartialKeySources.Name] = sources
 	}
-	own, err := stormwire.ParseConf(common.JSONConf)
-	if err != nil {
+	if err := stormwire.ExtendConf(common, settings); err != nil {
 		return fmt.Errorf("is refused: %w", err)
 	}
-	text, err := conf.Merge(own, settings).MarshalJSON()
-	common.JSONConf = string(text)
-	return err
+	return nil
 }
 
 func shellSettings(shell *javaser.Part) (conf.Config, error) {

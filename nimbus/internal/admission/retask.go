@@ -65,11 +65,11 @@ func (s *Stored) fixTasks(r *cluster.Record) error {
 				common.ParallelismHint = new(int32(count))
 			}
 			settings := conf.Config{conf.TopologyTasks.Name: int64(count)}
-			own, _ := stormwire.ParseConf(common.JSONConf) // extendConf reports an error.
+			own, _ := stormwire.ParseConf(common.JSONConf) // ExtendConf reports an error.
 			if limit, ok := conf.TopologyMaxTaskParallelism.Lookup(conf.Merge(s.Conf, own)); ok && limit < count {
 				settings[conf.TopologyMaxTaskParallelism.Name] = int64(count)
 			}
-			return extendConf(common, settings)
+			return stormwire.ExtendConf(common, settings)
 		})
 		if err != nil {
 			return fmt.Errorf("component %q: %w", id, err)

@@ -171,7 +171,7 @@ func (s *Submission) pinTasks(t *model.Topology) error {
 	for _, c := range t.Components {
 		// The model's configuration lacks the reserved keys, so the submitted one is extended.
 		err := editCommon(&s.Code, c.ID, func(common *storm.ComponentCommon) error {
-			return extendConf(common, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])})
+			return stormwire.ExtendConf(common, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])})
 		})
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
@@ -189,16 +189,6 @@ func editCommon(code *storm.StormTopology, id string, edit func(*storm.Component
 		err = edit(&bolt.Common)
 		code.Bolts[id] = bolt
 	}
-	return err
-}
-
-func extendConf(common *storm.ComponentCommon, settings conf.Config) error {
-	own, err := stormwire.ParseConf(common.JSONConf)
-	if err != nil {
-		return err
-	}
-	text, err := conf.Merge(own, settings).MarshalJSON()
-	common.JSONConf = string(text)
 	return err
 }
 

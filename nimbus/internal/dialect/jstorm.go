@@ -146,7 +146,6 @@ func setTasks(common *storm.ComponentCommon, id string, stated map[string]int, c
 	if limit, set := conf.TopologyMaxTaskParallelism.Lookup(conf.Merge(cfg, own)); set {
 		count = min(count, limit)
 	}
-	text, err := conf.Merge(own, conf.Config{conf.TopologyTasks.Name: max(count, 0)}).MarshalJSON()
-	common.ParallelismHint, common.JSONConf = new(int32(count)), string(text)
-	return err
+	common.ParallelismHint = new(int32(count))
+	return stormwire.ExtendConf(common, conf.Config{conf.TopologyTasks.Name: max(count, 0)})
 }
