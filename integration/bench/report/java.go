@@ -10,12 +10,7 @@ const galeJava = "gale-java"
 func (r *results) javaRates() string {
 	t := newTable("Shape", "The jar on gale", "The faster of Storm and JStorm", "Ratio")
 	row := func(title, row string, peers ...string) {
-		own, best := r.need(row, galeJava), r.need(row, peers[0])
-		for _, peer := range peers {
-			if run := r.need(row, peer); run.Rate.Median() > best.Rate.Median() {
-				best = run
-			}
-		}
+		own, best := r.need(row, galeJava), r.fastest(row, peers...)
 		t.row(title, millions(own), millions(best), number(own.Rate.Median()/best.Rate.Median()))
 	}
 	for _, shape := range shapes.Throughput() {

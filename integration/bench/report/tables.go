@@ -73,6 +73,16 @@ func millions(run result.Run) string {
 	return cell
 }
 
+// fastest returns the run with the highest rate among those of these systems.
+func (r *results) fastest(row string, systems ...string) (best result.Run) {
+	for i, system := range systems {
+		if run := r.need(row, system); i == 0 || run.Rate.Median() > best.Rate.Median() {
+			best = run
+		}
+	}
+	return best
+}
+
 func (r *results) rates() string {
 	t := newTable("Shape", "gale", "Storm", "JStorm", "Flink", "gale ÷ the faster of Storm and JStorm")
 	for _, shape := range shapes.Throughput() {
@@ -81,7 +91,7 @@ func (r *results) rates() string {
 		if run, ok := r.runs[key{name, "flink"}]; ok {
 			flink = millions(run)
 		}
-		t.row(name, millions(gale), millions(storm), millions(jstorm), flink, number(gale.Rate.Median()/max(storm.Rate.Median(), jstorm.Rate.Median())))
+		t.row(name, millions(gale), millions(storm), millions(jstorm), flink, number(gale.Rate.Median()/r.fastest(name, "storm", "jstorm").Rate.Median()))
 	}
 	gale, storm := r.need("shell-acked", "gale"), r.need("shell-acked", "storm-default")
 	t.row("shell-acked", millions(gale), millions(storm), "", "", number(gale.Rate.Median()/storm.Rate.Median()))
