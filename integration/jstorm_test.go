@@ -221,10 +221,11 @@ func (s *jstormHome) library(label string) conf.Config {
 }
 
 func (s *jstormHome) submitNumbers(name string, more conf.Config) {
-	// These tests are about JStorm's own workers, which a submit gets only if it asks.
-	more = conf.Merge(conf.Config{conf.TopologyRuntime.Name: "jstorm"}, more)
 	s.t.Helper()
-	settings := conf.Config{"topology.workers": 2, "topology.message.timeout.secs": 10, "topology.max.spout.pending": 100}
+	// Most tests are about JStorm's own workers, which a submit gets only if it asks.
+	settings := conf.Config{
+		conf.TopologyRuntime.Name: "jstorm", "topology.workers": 2, "topology.message.timeout.secs": 10, "topology.max.spout.pending": 100,
+	}
 	s.java("submit", s.topology, "Numbers", name, s.jsonOf(conf.Merge(settings, s.library("first"), more)))
 }
 
@@ -390,6 +391,23 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 		})
 		if s.nimbus.Exited() || s.supervisor.Exited() {
 			t.Error("a worker has killed a daemon")
+		}
+	})
+}
+
+func TestJStormsClientSeesTheTasksOfComponentHosts(t *testing.T) {
+	inEachJStorm(t, func(s *jstormHome) {
+		s.createHome()
+		s.startDaemons()
+		s.submitNumbers("numbers", conf.Config{conf.TopologyRuntime.Name: nil})
+		s.untilMoreAcks()
+		s.expect("the numbers", s.lines("arrived"), " first 6900", " first 6901")
+		fixture.Until(s.t, "jstorm list shows every task as active", func() bool {
+			list := s.java("list", "numbers")
+			return strings.Count(list, "ACTIVE") > 5 && !strings.Contains(list, "Starting")
+		})
+		if stock := s.workers("numbers"); len(stock) > 0 {
+			s.t.Errorf("it runs on JStorm's workers %v", stock)
 		}
 	})
 }
