@@ -86,7 +86,7 @@ func (c *AsyncCollector) Attach(instance context.Context, crash func(recovered a
 	c.taskOutbox.async = &AsyncHandle{collector: c, instance: instance, crash: crash}
 }
 
-// Async returns the handle for the bolt'c other goroutines.
+// Async returns the handle for the bolt's other goroutines.
 func (o *Outbox) Async() *AsyncHandle {
 	o.async.collector.ensureOutboxes()
 	return o.async
@@ -107,6 +107,17 @@ func (a *AsyncHandle) Route(name string) *Route { return a.collector.emits.Route
 // EmitAnchored is Outbox.EmitAnchored, but its result stays valid.
 func (a *AsyncHandle) EmitAnchored(r *Route, direct int, anchors []Tuple, values []value.Value) []int {
 	defer a.recoverToCrash()
+	return a.emit(r, direct, anchors, values)
+}
+
+// TryEmit is EmitAnchored, but returns a Misuse as its error.
+func (a *AsyncHandle) TryEmit(r *Route, direct int, anchors []Tuple, values []value.Value) (tasks []int, err error) {
+	defer a.recoverToCrash()
+	defer CatchMisuse(&err)
+	return a.emit(r, direct, anchors, values), nil
+}
+
+func (a *AsyncHandle) emit(r *Route, direct int, anchors []Tuple, values []value.Value) []int {
 	c := a.collector
 	c.emitMu.Lock()
 	defer c.emitMu.Unlock()

@@ -13,6 +13,18 @@ import (
 // Misuse is what an outbox or a tuple panics with when user code breaks its rules.
 type Misuse struct{ error }
 
+// CatchMisuse is deferred by code that emits for a child process, whose fault a Go stack would not explain. It turns a
+// panic with a Misuse into an error.
+func CatchMisuse(err *error) {
+	switch recovered := recover().(type) {
+	case nil:
+	case Misuse:
+		*err = recovered
+	default:
+		panic(recovered)
+	}
+}
+
 // Emit sends a tuple that is anchored to the outbox's input. direct is the
 // task of a direct emit, or 0. The result lists the tasks that get the tuple,
 // and is valid until the next emit.
