@@ -207,6 +207,7 @@ linters:
             - github.com/gale/gale/internal/conf
             - github.com/gale/gale/internal/engine
             - github.com/gale/gale/internal/model
+            - github.com/gale/gale/internal/python
         # A user's binary links this, so it takes no daemon's code along.
         worker:
           files: ["${base-path}/worker/**", "!$test"]

@@ -12,7 +12,7 @@ LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 ESLINT := .cache/eslint-$(ESLINT_VERSION)
-PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
+PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' -o -path ./internal/python \) -prune -o -name '*.py' -print)
 
 .PHONY: build dist fuzz test-release run test test-unit test-race test-javahost test-java test-integration test-all test-corpus test-extended test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
 
@@ -151,6 +151,7 @@ lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed $(ESLINT)/installed
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --exclude '*.md' .
 	$(if $(PYTHON_SOURCES),$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(PYTHON_SOURCES))
+	$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --strict internal/python/path
 	NODE_PATH="$$PWD/$(ESLINT)/node_modules" $(ESLINT)/node_modules/.bin/eslint ui/internal/pages/static
 
 # The linter takes minutes to compile, so conda-forge's build is used where micromamba can fetch it.

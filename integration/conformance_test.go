@@ -20,16 +20,21 @@ type library struct{ name, command, serializer string }
 
 const jsonSerializer = "org.apache.storm.multilang.JsonSerializer"
 
+// unbatched starts a command that is not offered the batched protocol.
+const unbatched = "env, GALE_MULTILANG_BATCHED=, "
+
 var (
 	jsonLibraries = []library{
 		{"storm-py", `"${bin}/python", with_storm.py, ROLE`, jsonSerializer},
 		{"storm-js", "node, with_storm.js, ROLE", jsonSerializer},
 		{"storm-rb", "ruby, with_storm.rb, ROLE", jsonSerializer},
-		{"pystorm", `"${bin}/python", with_pystorm.py, ROLE, json`, jsonSerializer},
+		{"pystorm", unbatched + `"${bin}/python", with_pystorm.py, ROLE, json`, jsonSerializer},
 	}
-	// Storm has no serializer for these.
-	msgpackLibraries = []library{
-		{"msgpack", `"${bin}/python", with_pystorm.py, ROLE, msgpack`, "msgpack"},
+	// Storm has neither the batched protocol, nor a serializer for MessagePack.
+	galeOnlyLibraries = []library{
+		{"batched", `"${bin}/python", with_pystorm.py, ROLE, json`, jsonSerializer},
+		{"batched-msgpack", `"${bin}/python", with_pystorm.py, ROLE, msgpack`, "msgpack"},
+		{"msgpack", unbatched + `"${bin}/python", with_pystorm.py, ROLE, msgpack`, "msgpack"},
 		{"pyleus", `"${bin}/python", with_pystorm.py, ROLE, pyleus`, "com.yelp.pyleus.serializer.MessagePackSerializer"},
 	}
 )

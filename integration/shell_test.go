@@ -95,7 +95,7 @@ func (c *shellCluster) logOf(name string) func() string {
 }
 
 func (c *shellCluster) conformance(t *testing.T) {
-	s := c.newSuite(t, slices.Concat(jsonLibraries, msgpackLibraries), portableOrders+", "+galeOnlyOrders)
+	s := c.newSuite(t, slices.Concat(jsonLibraries, galeOnlyLibraries), portableOrders+", "+galeOnlyOrders)
 	j, args := s.newRun(t)
 	c.submit(args[len(args)-1], "conformance", append(args[:len(args)-1], "-c", "topology.workers=2")...)
 	s.check(t, j, nil)

@@ -227,7 +227,7 @@ func TestFaultyChildCrashesOnlyItsTask(t *testing.T) {
 		"die":        "exit status 3; its last lines on stderr:\nlast words",
 		"hang":       "raise topology.subprocess.timeout.secs); its last lines on stderr:\nlast words",
 		"broken":     "broken message",
-		"undeclared": "nowhere",
+		"undeclared": `the child has emitted []: emit on stream "nowhere"`,
 	} {
 		t.Run(order, func(t *testing.T) {
 			t.Parallel()

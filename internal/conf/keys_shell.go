@@ -8,6 +8,9 @@ var (
 	// ShellInResources starts a shell component's process in the topology's `resources` directory. If it is false, the
 	// process starts in a directory that has a link named `resources`.
 	ShellInResources = key("gale.shell.in.resources", true, boolean)
+	// ShellBatched offers the batched protocol to a shell component's process. Components of pystorm and streamparse
+	// accept it with no change.
+	ShellBatched = key("gale.shell.batched", true, boolean)
 	// ShellTrace logs every multilang message to and from a shell component's process, for debugging.
 	ShellTrace = key("gale.shell.trace", false, boolean)
 

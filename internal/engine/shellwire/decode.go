@@ -41,6 +41,8 @@ func (d *decoder) message(text []byte, m *Message) error {
 			m.NeedTaskIDs = string(d.raw()) != "false"
 		case "pid":
 			m.Pid, _ = d.integer()
+		case "batched":
+			m.Batched, _ = d.integer()
 		case "msg":
 			m.Text = readable(d.value(0))
 		case "level":
@@ -60,14 +62,18 @@ func (d *decoder) message(text []byte, m *Message) error {
 			d.raw()
 		}
 	})
-	d.peek()
-	if d.pos < len(d.text) {
-		d.fail("the end of the message")
-	}
+	d.expectEnd()
 	if m.Command == Ack || m.Command == Fail {
 		m.Input = inputID(m.ID)
 	}
 	return d.err
+}
+
+func (d *decoder) expectEnd() {
+	d.peek()
+	if d.pos < len(d.text) {
+		d.fail("the end of the message")
+	}
 }
 
 // commandNamed converts name to a string, with no allocation for the common commands.

@@ -31,6 +31,8 @@ type Reader interface {
 	Read(m *Message) error
 	// Last returns the message that was read last, for people to read.
 	Last() string
+	// ExpectBatched makes the reader take the short forms of the batched protocol, and no stray text.
+	ExpectBatched()
 }
 
 // The commands of a child.
@@ -54,9 +56,10 @@ const (
 // Message is a message from a child. The JSON reader also decodes a parent's messages into it. The next read
 // reuses its slices.
 type Message struct {
-	// Command is empty in the answer to the handshake, which has a Pid.
-	Command string
-	Pid     int
+	// Command is empty in the answer to the handshake, which has a Pid. If that answer accepts the batched protocol,
+	// Batched is its version.
+	Command      string
+	Pid, Batched int
 
 	// ID is as the child encoded it, so that it can go back unchanged. It is empty for null.
 	ID []byte

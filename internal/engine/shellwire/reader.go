@@ -18,6 +18,7 @@ type jsonReader struct {
 	stray   func(text []byte)
 	frame   []byte
 	decoder decoder
+	batched bool
 }
 
 // NewReader implements [Codec].
@@ -27,11 +28,16 @@ func (JSON) NewReader(in io.Reader, stray func(text []byte)) Reader {
 
 func (r *jsonReader) Last() string { return string(bytes.TrimSpace(r.frame)) }
 
+func (r *jsonReader) ExpectBatched() { r.batched = true }
+
 func (r *jsonReader) Read(m *Message) error {
 	for {
 		if err := r.readFrame(); err != nil {
 			r.skip(r.frame)
 			return err
+		}
+		if r.batched {
+			return r.explain(r.decoder.batchedMessage(r.frame, m))
 		}
 		err := r.decoder.message(r.frame, m)
 		if err == nil {
@@ -44,10 +50,17 @@ func (r *jsonReader) Read(m *Message) error {
 		}
 		// To go on after a broken emit could lose a tuple whose input is then acked.
 		if bytes.Contains(r.frame, []byte(`"command"`)) {
-			return fmt.Errorf("the child sent a broken message (%w): %.200q", err, r.frame)
+			return r.explain(err)
 		}
 		r.skip(r.frame)
 	}
+}
+
+func (r *jsonReader) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the child sent a broken message (%w): %.200q", err, r.frame)
 }
 
 func (r *jsonReader) skip(text []byte) {

@@ -25,6 +25,7 @@ type unpacker struct {
 	err       error
 	scratch   bytes.Buffer
 	last      value.Value
+	batched   bool
 }
 
 // NewReader implements [Codec].
@@ -38,15 +39,23 @@ func (p MessagePack) newUnpacker(in io.Reader, buffer int, stray func(text []byt
 
 func (u *unpacker) Last() string { return textOf(u.last) }
 
+func (u *unpacker) ExpectBatched() { u.batched = true }
+
 func (u *unpacker) Read(m *Message) error {
 	u.bytesLeft = MaxMessageBytes
 	if u.scratch.Cap() > 16*bufferBytes {
 		u.scratch = bytes.Buffer{}
 	}
-	u.skipText()
+	if !u.batched {
+		u.skipText()
+	}
 	m.reset()
 	u.last = u.value(0)
 	if u.err != nil {
+		return u.err
+	}
+	if u.last.Kind() != value.KindMap {
+		u.setShortForm(m)
 		return u.err
 	}
 	for items := u.last.Items(); len(items) > 0; items = items[2:] {
@@ -113,6 +122,8 @@ func (u *unpacker) set(m *Message, key string, v value.Value) {
 		m.NeedTaskIDs = !value.Equal(v, value.Bool(false))
 	case key == "pid" && isInt:
 		m.Pid = int(v.Int())
+	case key == "batched" && isInt:
+		m.Batched = int(v.Int())
 	case key == "msg":
 		m.Text = readable(v)
 	case key == "level" && isInt:

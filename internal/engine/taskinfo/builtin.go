@@ -3,6 +3,7 @@ package taskinfo
 import (
 	"time"
 
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/value"
 )
@@ -43,6 +44,12 @@ type Failure struct {
 type Pipelined interface {
 	// Drain is called before a barrier. It waits for the work that is cheaper to finish than to save.
 	Drain()
+}
+
+// AckBuffer is a spout of gale's own that collects its acks and fails, to pass them on together.
+type AckBuffer interface {
+	// FlushAcks is called after each run of calls of Ack and Fail.
+	FlushAcks(out *flow.Outbox) error
 }
 
 // Callbacks is told whether the callbacks of a bolt's timers and windows succeed, to find those that always fail.

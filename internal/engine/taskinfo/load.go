@@ -25,4 +25,6 @@ type ReportedLoad struct {
 	ChildBusy flow.Stopwatch
 	// ChildLatency samples the child's time for a tuple. It is set before ChildPid.
 	ChildLatency atomic.Pointer[flow.Histogram]
+	// ChildDiedAt is when a child last died without naming the tuple that it was working on, or 0.
+	ChildDiedAt atomic.Int64
 }

@@ -58,6 +58,8 @@ type Info struct {
 	// StoppedLineage returns the lineage of a killed topology, during the attempt that starts from that topology's
 	// state. It is for a Committer's methods.
 	StoppedLineage func() string
+	// EmitRoom returns how many tuples a spout may emit in this call of Next, under its pending limit and its rate.
+	EmitRoom func() int
 	// GetsWatermarks says that watermarks reach this task.
 	GetsWatermarks bool
 }

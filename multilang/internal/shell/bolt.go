@@ -71,6 +71,10 @@ type Bolt struct {
 	kinds   kindRestorer
 	out     *topology.Async
 	encoded []byte
+	// previous is the last input that was queued, without its values.
+	previous shellwire.Input
+	// Until stepwiseUntil, a heartbeat follows each input. See blame.
+	stepwiseUntil time.Time
 	// unreachedBytes is at least the bytes that the child was sent and has not reached.
 	unreachedBytes int
 	ended          bool
@@ -92,13 +96,16 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if err := b.session.open(task); err != nil {
 		return err
 	}
-	b.limiter = inflight.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
+	b.limiter = inflight.New(maxPending(task.Conf(), b.session.batched), b.session.timeout)
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
 		timeout := (*taskinfo.Task)(task).Info().MessageTimeout
 		b.unacked.lifetime = 2 * timeout
 		b.goroutines.Go(func() { b.resetTimeouts(timeout) })
 	}
 	b.load = (*taskinfo.Task)(task).Info().Load
+	if diedAt := b.load.ChildDiedAt.Load(); diedAt != 0 {
+		b.stepwiseUntil = time.Now().Add(2*(*taskinfo.Task)(task).Info().MessageTimeout - time.Duration(flow.Now()-diedAt))
+	}
 	b.load.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
 	b.workedAt = b.load.ChildBusy.Read(flow.Now())
 	b.load.ChildPid.Store(int64(b.session.process.Pid()))
@@ -155,7 +162,7 @@ func (b *Bolt) Tick(out *topology.Collector) error {
 	return b.send(tick, func() topology.Tuple { return topology.Tuple{} }, out)
 }
 
-func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topology.Collector) (err error) {
+func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topology.Collector) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.attach(out)
@@ -167,8 +174,7 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	}
 	number, now := b.limiter.Next(), time.Now()
 	in.ID = b.base + number
-	b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in)
-	if err != nil {
+	if err := b.encode(in); err != nil {
 		return fmt.Errorf("a tuple from %q cannot go to %q: %w", in.Component, b.session.argv, err)
 	}
 	kept := keep()
@@ -183,10 +189,23 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	if !b.ended {
 		b.load.ChildBusy.Start(flow.Now())
 	}
-	if b.limiter.RecordTuple() {
+	if b.limiter.RecordTuple() || now.Before(b.stepwiseUntil) {
 		b.sendHeartbeat(now)
 	}
 	return nil
+}
+
+// encode puts an input into b.encoded, in its short form if it has one. The caller holds mu.
+func (b *Bolt) encode(in shellwire.Input) (err error) {
+	if b.session.batched && in.Follows(b.previous) {
+		b.encoded, err = b.session.codec.Append(b.encoded[:0], shellwire.List(in.Values...))
+	} else {
+		b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in)
+	}
+	if err == nil {
+		b.previous, b.previous.Values = in, nil
+	}
+	return err
 }
 
 // Flush waits until the child has processed all that it was sent.
@@ -207,10 +226,20 @@ func (b *Bolt) Drain() {
 
 // blame names the input that has made the child die. pystorm fails that input first. storm.py does not, so it is
 // taken to be the first that the child has not reached.
+//
+// A batching child that dies without an error takes its last acks with it, so the first input without one may be
+// innocent. Then none is named. The next child gets a heartbeat after each input until the replays are over, and so
+// shows exactly how far it has come.
 func (b *Bolt) blame(why error) {
 	b.mu.Lock()
 	culprit := b.lastFailed
-	if culprit == (topology.Tuple{}) {
+	if b.session.batched && b.session.lastError == "" {
+		b.load.ChildDiedAt.Store(flow.Now())
+		culprit = topology.Tuple{}
+		if time.Now().Before(b.stepwiseUntil) {
+			culprit, _ = b.unacked.find(b.limiter.Reached() + 1)
+		}
+	} else if culprit == (topology.Tuple{}) {
 		culprit, _ = b.unacked.find(b.limiter.Reached() + 1)
 	}
 	b.mu.Unlock()
@@ -261,7 +290,7 @@ func (b *Bolt) attach(out *topology.Collector) {
 }
 
 func (b *Bolt) sendHeartbeat(now time.Time) (ticket int64) {
-	b.encoded, _ = b.session.codec.AppendInput(b.encoded[:0], shellwire.Heartbeat(b.base)) // It has no values to refuse.
+	_ = b.encode(shellwire.Heartbeat(b.base)) // It has no values to refuse.
 	b.session.queue(b.encoded)
 	return b.limiter.RecordHeartbeat(now)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/shellwire"
@@ -57,7 +58,12 @@ func (b *Bolt) handleEmit(m *shellwire.Message) error {
 		return nil
 	}
 	b.unflushed = out
-	return b.session.sendTaskIDs(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, tupleOf(m)...))
+	handle := (*flow.AsyncHandle)(out)
+	tasks, err := handle.TryEmit(handle.Route(m.Stream), m.Task, *(*[]flow.Tuple)(unsafe.Pointer(&b.anchors)), m.Tuple)
+	if err != nil {
+		return explainEmit(m, err)
+	}
+	return b.session.sendTaskIDs(m, tasks)
 }
 
 // restoreKinds takes an emit without anchors to come from the input that the child is working on. The caller holds

@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/multilang/internal/child"
 	"github.com/gale/gale/topology"
 )
@@ -38,6 +39,9 @@ type session struct {
 	reader  shellwire.Reader
 	codec   shellwire.Codec
 	tracing bool
+	// batched says that the child has accepted the batched protocol. moduleDir has the modules that came with the offer.
+	batched   bool
+	moduleDir string
 	// replyDue says that the child was waiting for our last message, and so is about to write.
 	replyDue bool
 	pidFile  string
@@ -52,6 +56,8 @@ type session struct {
 
 	message shellwire.Message
 	answer  []byte
+	// held has the messages that go along with the next one that is sent.
+	held []byte
 }
 
 func (s *session) open(task *topology.Task) (err error) {
@@ -67,6 +73,15 @@ func (s *session) open(task *topology.Task) (err error) {
 	cmd, err := command(s.argv, info)
 	if err != nil {
 		return err
+	}
+	s.moduleDir, err = offerBatching(cmd, info, s.codec)
+	defer func() {
+		if err != nil {
+			_ = os.RemoveAll(s.moduleDir)
+		}
+	}()
+	if err != nil {
+		return fmt.Errorf("write gale's Python modules for %q: %w", s.argv, err)
 	}
 	s.process, err = child.Start(cmd, task.Logger())
 	if err != nil {
@@ -103,8 +118,15 @@ func (s *session) handshake(handshake []byte, timeout time.Duration) (pid int, e
 	if err == nil && m.Pid == 0 {
 		err = errors.New("the child's answer has no pid")
 	}
+	if err == nil && m.Batched != 0 && (m.Batched != shellwire.BatchedVersion || s.moduleDir == "") {
+		err = fmt.Errorf("the child accepts version %d of the batched protocol, which %s does not offer", m.Batched, shellwire.BatchedEnv)
+	}
 	if err != nil {
 		return 0, err
+	}
+	s.batched = m.Batched != 0
+	if s.batched {
+		s.reader.ExpectBatched()
 	}
 	return m.Pid, nil
 }
@@ -117,13 +139,21 @@ func (s *session) queue(message []byte) {
 	s.process.Queue(message)
 }
 
-// send sends a message that the child is waiting for.
-func (s *session) send(message []byte) error {
+// hold keeps a message until the next call of send.
+func (s *session) hold(message []byte) {
 	if s.tracing {
 		s.trace(">", s.codec.Show(message))
 	}
-	s.replyDue = true
-	return s.process.Send(message)
+	s.held = append(s.held, message...)
+}
+
+// send sends a message that the child is waiting for.
+func (s *session) send(message []byte) error {
+	s.hold(message)
+	all := s.held
+	// A batch takes too long to poll for its answer, and the core is better left to the child.
+	s.held, s.replyDue = s.held[:0], !s.batched
+	return s.process.Send(all)
 }
 
 func (s *session) trace(direction, message string) {
@@ -177,6 +207,7 @@ func (s *session) receive() (*shellwire.Message, error) {
 			s.trace("<", s.reader.Last())
 		}
 		switch m.Command {
+		case shellwire.Alive:
 		case shellwire.Log:
 			s.task.Logger().Log(s.task.Context(), logLevel(m.Level), m.Text)
 		case shellwire.Metrics:
@@ -236,8 +267,21 @@ func (s *session) sendTaskIDs(emit *shellwire.Message, tasks []int) error {
 	if !emit.WantsTaskIDs() {
 		return nil
 	}
-	s.answer = s.codec.AppendTaskIDs(s.answer[:0], tasks)
-	return s.send(s.answer)
+	if s.batched {
+		// A bare list would be a tuple there.
+		ids := value.Collection(value.KindList, len(tasks), func(i int) value.Value { return value.Int32(int32(tasks[i])) })
+		s.answer, _ = s.codec.Append(s.answer[:0], shellwire.Map(value.String("task_ids"), ids)) // Every codec takes integers.
+	} else {
+		s.answer = s.codec.AppendTaskIDs(s.answer[:0], tasks)
+	}
+	err := s.send(s.answer)
+	s.replyDue = true
+	return err
+}
+
+// explainEmit adds the tuple to the error of an emit that breaks the rules.
+func explainEmit(emit *shellwire.Message, err error) error {
+	return fmt.Errorf("the child has emitted %.200v: %w", topology.List(tupleOf(emit)...), err)
 }
 
 // killAndExplain kills the child, and returns the error for its task to crash with.
@@ -254,4 +298,5 @@ func (s *session) close() {
 	s.process.Stop()
 	// A stale id could one day be another process's. Not every child makes the file.
 	_ = os.Remove(s.pidFile)
+	_ = os.RemoveAll(s.moduleDir)
 }

@@ -3,19 +3,25 @@ package shell
 import (
 	"context"
 	"fmt"
+	"time"
 
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 
-// Spout passes each call on to a child, and waits for its sync.
+// Spout passes each call on to a child, and waits for its sync. On the batched protocol, one call of Next asks for many
+// tuples, and acks and fails share one sync.
 type Spout struct {
 	session session
 	command []byte
+	// batchLimit is the most tuples that the next call of Next asks for.
+	batchLimit int
 }
 
 // NewSpout returns a spout that runs argv.
-func NewSpout(argv []string) *Spout { return &Spout{session: session{argv: argv}} }
+func NewSpout(argv []string) *Spout { return &Spout{session: session{argv: argv}, batchLimit: 1} }
 
 // Open starts the child.
 func (s *Spout) Open(task *topology.Task) error { return s.session.open(task) }
@@ -28,17 +34,45 @@ func (s *Spout) Close() error {
 
 // Next cannot heed its context: the protocol has no way to interrupt a command.
 func (s *Spout) Next(_ context.Context, out *topology.SpoutCollector) error {
-	return s.runCommand(shellwire.Next, "", out)
+	if !s.session.batched {
+		return s.runCommand(shellwire.Next, "", out)
+	}
+	limit := min(s.batchLimit, (*taskinfo.Task)(s.session.task).Info().EmitRoom())
+	s.command, _ = s.session.codec.Append(s.command[:0], shellwire.ValueOf(object{"command": shellwire.Next, "limit": limit})) // Every codec takes this.
+	began := time.Now()
+	emits, err := s.sendCommand(shellwire.Next, out)
+	// A batch that was not filled shows nothing of a larger one.
+	if took := time.Since(began); emits >= s.batchLimit || took >= spoutBatchTime {
+		s.batchLimit = nextSpoutBatch(max(min(emits, limit), 1), took)
+	}
+	return err
 }
 
 // Ack implements [topology.Acker].
 func (s *Spout) Ack(id topology.Value, out *topology.SpoutCollector) error {
-	return s.runCommand(shellwire.Ack, id.String(), out)
+	return s.sendOutcome(shellwire.Ack, id, out)
 }
 
 // Fail implements [topology.Failer].
 func (s *Spout) Fail(id topology.Value, out *topology.SpoutCollector) error {
-	return s.runCommand(shellwire.Fail, id.String(), out)
+	return s.sendOutcome(shellwire.Fail, id, out)
+}
+
+func (s *Spout) sendOutcome(command string, id topology.Value, out *topology.SpoutCollector) error {
+	if !s.session.batched {
+		return s.runCommand(command, id.String(), out)
+	}
+	s.command = s.session.codec.AppendCommand(s.command[:0], command, id.String())
+	s.session.hold(s.command)
+	return nil
+}
+
+// FlushAcks implements taskinfo.AckBuffer.
+func (s *Spout) FlushAcks(out *flow.Outbox) error {
+	if !s.session.batched {
+		return nil
+	}
+	return s.runCommand(shellwire.Sync, "", (*topology.SpoutCollector)(out))
 }
 
 // Activate implements [topology.Activator].
@@ -53,18 +87,24 @@ func (s *Spout) Deactivate(out *topology.SpoutCollector) error {
 
 func (s *Spout) runCommand(command, id string, out *topology.SpoutCollector) error {
 	s.command = s.session.codec.AppendCommand(s.command[:0], command, id)
-	err := s.session.send(s.command)
+	_, err := s.sendCommand(command, out)
+	return err
+}
+
+// sendCommand sends the encoded command, and handles the child's messages up to its sync.
+func (s *Spout) sendCommand(name string, out *topology.SpoutCollector) (emits int, err error) {
+	err = s.session.send(s.command)
 	for synced := false; err == nil && !synced; {
-		synced, err = s.handleMessage(out)
+		synced, err = s.handleMessage(out, &emits)
 	}
 	if err != nil {
-		return fmt.Errorf("waiting for the sync that ends the command %q: %w", command, s.session.killAndExplain(err))
+		return emits, fmt.Errorf("waiting for the sync that ends the command %q: %w", name, s.session.killAndExplain(err))
 	}
-	return nil
+	return emits, nil
 }
 
 // handleMessage reads and handles the child's next message.
-func (s *Spout) handleMessage(out *topology.SpoutCollector) (synced bool, err error) {
+func (s *Spout) handleMessage(out *topology.SpoutCollector, emits *int) (synced bool, err error) {
 	m, err := s.session.receive()
 	if err != nil {
 		return false, err
@@ -73,11 +113,12 @@ func (s *Spout) handleMessage(out *topology.SpoutCollector) (synced bool, err er
 	case shellwire.Sync:
 		return true, nil
 	case shellwire.Emit:
-		stream := out.Stream(m.Stream).To(m.Task)
-		if len(m.ID) > 0 {
-			stream = stream.Track(topology.String(string(m.ID)))
+		*emits++
+		tasks, err := emit(m, out)
+		if err != nil {
+			return false, explainEmit(m, err)
 		}
-		if err := s.session.sendTaskIDs(m, stream.Emit(tupleOf(m)...)); err != nil {
+		if err := s.session.sendTaskIDs(m, tasks); err != nil {
 			return false, err
 		}
 	case shellwire.Error, "": // The second is printed text that happens to be JSON.
@@ -86,4 +127,13 @@ func (s *Spout) handleMessage(out *topology.SpoutCollector) (synced bool, err er
 	}
 	// A child that emits without end must not keep its task from stopping.
 	return false, s.session.task.Context().Err()
+}
+
+func emit(m *shellwire.Message, out *topology.SpoutCollector) (tasks []int, err error) {
+	defer flow.CatchMisuse(&err)
+	stream := out.Stream(m.Stream).To(m.Task)
+	if len(m.ID) > 0 {
+		stream = stream.Track(topology.String(string(m.ID)))
+	}
+	return stream.Emit(tupleOf(m)...), nil
 }

@@ -21,6 +21,7 @@ type ackDispatcher struct {
 	acker      topology.Acker
 	failer     topology.Failer
 	concurrent topology.ConcurrentSettler
+	buffer     taskinfo.AckBuffer
 
 	batches   []*flow.Batch
 	next      int // in batches
@@ -45,6 +46,7 @@ func newAckDispatcher(s *spout, instance any, follower *attemptFollower) *ackDis
 	d.acker, _ = instance.(topology.Acker)
 	d.failer, _ = instance.(topology.Failer)
 	d.concurrent, _ = instance.(topology.ConcurrentSettler)
+	d.buffer, _ = instance.(taskinfo.AckBuffer)
 	d.callsConcurrently = d.concurrent != nil && !conf.SpoutSingleThread.Get(s.conf)
 	return d
 }
@@ -205,5 +207,8 @@ func (d *ackDispatcher) deliverResults() error {
 			d.failure.Store(true)
 		}
 	}
-	return nil
+	if d.buffer == nil || len(d.results) == 0 {
+		return nil
+	}
+	return d.buffer.FlushAcks(s.out)
 }

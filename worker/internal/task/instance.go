@@ -120,6 +120,8 @@ func (t *Task) open(instanceCtx context.Context, instance any) error {
 	}
 	if b, isBolt := t.role.(*bolt); isBolt {
 		info.Blame, info.Callbacks = b.blame, &b.callbacks
+	} else if s, isSpout := t.role.(*spout); isSpout {
+		info.EmitRoom = s.emitRoom
 	}
 	info.StoppedLineage = func() string { return t.attempt.StoppedLineage() }
 	t.opening.Store(true)

@@ -237,6 +237,14 @@ func (s *spout) applyPendingLimit(outstanding, limit int) bool {
 	return false
 }
 
+func (s *spout) emitRoom() int {
+	if s.throttle != nil {
+		return 1
+	}
+	outstanding, limit := s.tracker.Outstanding()
+	return max(limit-outstanding, 1)
+}
+
 // handleEvents delivers acks and fails, and activates or deactivates the spout.
 func (s *spout) handleEvents(instance any, phase Phase) error {
 	if err := s.dispatcher.betweenCalls(); err != nil {
