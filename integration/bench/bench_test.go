@@ -45,6 +45,7 @@ func BenchmarkPeers(b *testing.B) {
 	row(shapes.ExactlyOnce, gale, galeTrident, trident, flink)
 	// Storm's batches only add to its latency, and the shell's rate is the child's.
 	row(shapes.Shape{Kind: shapes.Shell, Acked: true, Workers: 1}, gale, stormDefault)
+	row(shapes.Shape{Kind: shapes.Pystorm, Acked: true, Workers: 1}, gale, stormDefault)
 	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 1}, gale, galeJava, stormDefault)
 	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 2}, gale, galeJava, stormDefault, galeSync)
 	row(shapes.Shape{Kind: shapes.Idle, Workers: 1}, gale, galeJava, stormDefault)
@@ -71,16 +72,14 @@ func resultsFile(b *testing.B, name string) string {
 // run measures one shape on one system, and adds the result to a file in .cache/bench.
 func run(b *testing.B, file string, s system, shape shapes.Shape) {
 	path := resultsFile(b, file)
-	start, stormPy := s.install(b), ""
-	if shape.Kind == shapes.Shell {
-		stormPy = fixture.StormPy(b)
-	}
+	start, scripts := s.install(b), scriptsOf(b, shape)
 	fixture.Sandbox(b, func() {
 		// This would make storm.py write each message in four pieces.
 		b.Setenv("PYTHONUNBUFFERED", "")
 		shape.Dir = b.TempDir()
-		fixture.Check(b, os.CopyFS(shape.Dir, os.DirFS("../testdata/stormpy")))
-		fixture.WriteFile(b, filepath.Join(shape.Dir, "storm.py"), stormPy)
+		for name, text := range scripts {
+			fixture.Check(b, os.WriteFile(filepath.Join(shape.Dir, name), []byte(text), 0o755))
+		}
 		counts, err := board.Open(shape.Dir)
 		fixture.Check(b, err)
 		o := observer{b, shape, counts}
@@ -108,6 +107,22 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 	runs, err := result.Read(path)
 	fixture.Check(b, err)
 	show(b, runs[len(runs)-1])
+}
+
+// scriptsOf returns the files that a shape needs in its directory, by name.
+func scriptsOf(b *testing.B, shape shapes.Shape) map[string]string {
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		fixture.Check(b, err)
+		return string(text)
+	}
+	switch shape.Kind {
+	case shapes.Shell:
+		return map[string]string{"split.py": read("../testdata/stormpy/split.py"), "storm.py": fixture.StormPy(b)}
+	case shapes.Pystorm:
+		return map[string]string{"wordcount.py": read("testdata/wordcount.py"), "python": "#!/bin/sh\nexec '" + fixture.Streamparse(b) + "/python' \"$@\"\n"}
+	}
+	return nil
 }
 
 func show(b *testing.B, r result.Run) {

@@ -18,7 +18,7 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 		"<!-- java-rates -->\n<!-- /java-rates --><!-- java-costs -->\n<!-- /java-costs -->"+
 		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- guarantees -->\n<!-- /guarantees --><!-- kafka -->\n<!-- /kafka --><!-- settings -->\n<!-- /settings -->\nlast\n")
 	results, chart := filepath.Join(dir, "results"), filepath.Join(dir, "chart.svg")
-	rows := []string{"shell-acked", "latency-acked", "latency-acked-2w", "idle", shapes.ExactlyOnce.Name()}
+	rows := []string{"shell-acked", "pystorm-acked", "latency-acked", "latency-acked-2w", "idle", shapes.ExactlyOnce.Name()}
 	for _, shape := range shapes.Throughput() {
 		rows = append(rows, shape.Name())
 	}

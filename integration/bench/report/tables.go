@@ -93,8 +93,10 @@ func (r *results) rates() string {
 		}
 		t.row(name, millions(gale), millions(storm), millions(jstorm), flink, number(gale.Rate.Median()/r.fastest(name, "storm", "jstorm").Rate.Median()))
 	}
-	gale, storm := r.need("shell-acked", "gale"), r.need("shell-acked", "storm-default")
-	t.row("shell-acked", millions(gale), millions(storm), "", "", number(gale.Rate.Median()/storm.Rate.Median()))
+	for _, name := range []string{"shell-acked", "pystorm-acked"} {
+		gale, storm := r.need(name, "gale"), r.need(name, "storm-default")
+		t.row(name, millions(gale), millions(storm), "", "", number(gale.Rate.Median()/storm.Rate.Median()))
+	}
 	return t.String()
 }
 

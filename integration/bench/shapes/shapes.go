@@ -21,6 +21,8 @@ const (
 	WordCount = "wordcount"
 	// Shell is WordCount with split.py, from the shape's Dir, in the middle.
 	Shell = "shell"
+	// Pystorm is WordCount with all components from wordcount.py, which the program python in the shape's Dir runs.
+	Pystorm = "pystorm"
 	// Latency is a slow Chain whose tuples carry the time of their emit.
 	Latency = "latency"
 	// Idle is a Chain whose spout has nothing.
@@ -81,14 +83,14 @@ func (s Shape) Settings() conf.Config {
 	settings := conf.Config{conf.TopologyWorkers.Name: max(s.Workers, 1), conf.TopologyAckerExecutors.Name: 0}
 	if s.Acked {
 		settings[conf.TopologyAckerExecutors.Name] = 1
-		settings[conf.TopologyMaxSpoutPending.Name] = map[string]int{Chain: 20_000, Latency: 20_000, WordCount: 5_000, Shell: 1_000}[s.Kind]
+		settings[conf.TopologyMaxSpoutPending.Name] = map[string]int{Chain: 20_000, Latency: 20_000, WordCount: 5_000, Shell: 1_000, Pystorm: 1_000}[s.Kind]
 	}
 	return settings
 }
 
 // FanOut is how many tuples reach the sink for each of the spout's.
 func (s Shape) FanOut() int {
-	if s.Kind == WordCount || s.Kind == Shell {
+	if s.Kind == WordCount || s.Kind == Shell || s.Kind == Pystorm {
 		return WordsPerSentence
 	}
 	return 1
@@ -110,9 +112,15 @@ func (s Shape) Topology() *topology.Topology {
 	return t
 }
 
+func (s Shape) pystormArgs(class string) []string {
+	return []string{filepath.Join(s.Dir, "wordcount.py"), class, s.Dir}
+}
+
 func (s Shape) newSpout() topology.Spout {
 	base := source{boardUser: boardUser{dir: s.Dir}, tracked: s.Acked, limit: int64(s.Limit)}
 	switch s.Kind {
+	case Pystorm:
+		return multilang.Spout(filepath.Join(s.Dir, "python"), s.pystormArgs("Spout")...)()
 	case Idle:
 		return &idleSpout{base}
 	case Latency:
@@ -126,6 +134,8 @@ func (s Shape) newSpout() topology.Spout {
 
 func (s Shape) newMiddle() topology.Bolt {
 	switch s.Kind {
+	case Pystorm:
+		return multilang.Bolt(filepath.Join(s.Dir, "python"), s.pystormArgs("Split")...)()
 	case Shell:
 		return multilang.Bolt("python3", filepath.Join(s.Dir, "split.py"))()
 	case WordCount:
@@ -138,6 +148,8 @@ func (s Shape) newMiddle() topology.Bolt {
 func (s Shape) newSink() topology.Bolt {
 	base := sink{boardUser: boardUser{dir: s.Dir}}
 	switch s.Kind {
+	case Pystorm:
+		return multilang.Bolt(filepath.Join(s.Dir, "python"), s.pystormArgs("Count")...)()
 	case WordCount, Shell:
 		if s.ExactlyOnce {
 			return &stateSink{sink: base}

@@ -4,11 +4,13 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.storm.StormSubmitter;
+import org.apache.storm.spout.ShellSpout;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.ShellBolt;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.topology.IRichBolt;
+import org.apache.storm.topology.IRichSpout;
 import org.apache.storm.topology.OutputFieldsDeclarer;
 import org.apache.storm.topology.TopologyBuilder;
 import org.apache.storm.topology.base.BaseRichBolt;
@@ -27,11 +29,12 @@ public class StormShapes {
     public static void main(String[] args) throws Exception {
         Shape shape = new Shape(args[1], Boolean.parseBoolean(args[2]), args[3]);
         TopologyBuilder builder = new TopologyBuilder();
-        builder.setSpout("spout", shape.is("latency") ? new ClockSpout(shape) : shape.is("idle") ? new IdleSpout(shape) : new Spout(shape), 1);
-        IRichBolt middle = shape.is("shell") ? new ShellSplit(shape) : shape.words() ? new Split(shape) : new Relay(shape);
+        builder.setSpout("spout", shape.is("pystorm") ? new PystormSpout(shape) : shape.is("latency") ? new ClockSpout(shape) : shape.is("idle") ? new IdleSpout(shape) : new Spout(shape), 1);
+        IRichBolt middle = shape.is("pystorm") ? new Script(shape.pystorm("Split"))
+            : shape.is("shell") ? new Script("python3", shape.dir + "/split.py") : shape.words() ? new Split(shape) : new Relay(shape);
         builder.setBolt("middle", middle, 1).shuffleGrouping("spout");
         if (shape.words()) {
-            builder.setBolt("sink", new CountSink(shape), 2).fieldsGrouping("middle", new Fields("text"));
+            builder.setBolt("sink", shape.is("pystorm") ? new Script(shape.pystorm("Count")) : new CountSink(shape), 2).fieldsGrouping("middle", new Fields("text"));
         } else {
             builder.setBolt("sink", shape.is("latency") ? new ClockSink(shape) : new Sink(shape), 1).shuffleGrouping("middle");
         }
@@ -53,7 +56,9 @@ public class StormShapes {
 
         boolean is(String other) { return kind.equals(other); }
 
-        boolean words() { return is("wordcount") || is("shell"); }
+        boolean words() { return is("wordcount") || is("shell") || is("pystorm"); }
+
+        String[] pystorm(String component) { return new String[] {dir + "/python", dir + "/wordcount.py", component, dir}; }
 
         /** Signs in every task of the worker, since ackers cannot do it themselves. */
         ByteBuffer join(TopologyContext context) {
@@ -172,8 +177,16 @@ public class StormShapes {
         }
     }
 
-    static final class ShellSplit extends ShellBolt implements IRichBolt {
-        ShellSplit(Shape shape) { super("python3", shape.dir + "/split.py"); }
+    static final class PystormSpout extends ShellSpout implements IRichSpout {
+        PystormSpout(Shape shape) { super(shape.pystorm("Spout")); }
+
+        public void declareOutputFields(OutputFieldsDeclarer declarer) { declarer.declare(new Fields("text")); }
+
+        public Map<String, Object> getComponentConfiguration() { return null; }
+    }
+
+    static final class Script extends ShellBolt implements IRichBolt {
+        Script(String... command) { super(command); }
 
         public void declareOutputFields(OutputFieldsDeclarer declarer) { declarer.declare(new Fields("text")); }
 
