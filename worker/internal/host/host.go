@@ -203,16 +203,16 @@ func (c crash) Error() string { return c.Message }
 
 // reportCrash shows why a process has ended, as an error of the task that is to blame, or else of the first.
 func (h *Host) reportCrash(err error) {
-	blamed := h.firstTask()
+	blamed, who := h.firstTask(), "all Java tasks of this worker"
 	if c, ok := errors.AsType[crash](err); ok && h.tasks[c.Task] != nil {
-		blamed = h.tasks[c.Task]
+		blamed, who = h.tasks[c.Task], "the task"
 	}
 	headline, _, _ := strings.Cut(err.Error(), "\n")
 	h.env.Logger.Error("the JVM has ended, and will be started again", slog.String("component", blamed.component.ID), slog.String("cause", headline))
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	blamed.restarts++
-	blamed.errors.Report(fmt.Errorf("the task crashed: %w", err))
+	blamed.errors.Report(fmt.Errorf("%s crashed: %w", who, err))
 }
 
 func (h *Host) firstTask() *hostedTask {
