@@ -156,7 +156,7 @@ func (s classScanner) findStockOnly(serialized []byte) string {
 			continue
 		}
 		s.seen[name] = true
-		if f, err := s.jar.Open(strings.ReplaceAll(name, ".", "/") + ".class"); err == nil {
+		if f, err := s.jar.Open(classPath(name)); err == nil {
 			class, _ := io.ReadAll(io.LimitReader(f, maxClassBytes)) // The JVM reports a damaged class.
 			_ = f.Close()
 			if meaning := stockOnlyIn(bytes.ReplaceAll(class, []byte("/"), []byte("."))); meaning != "" {

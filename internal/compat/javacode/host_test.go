@@ -3,6 +3,7 @@ package javacode
 import (
 	"archive/zip"
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,10 +14,10 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func TestWhatTheHostCannotRunIsNamed(t *testing.T) {
+func jarOf(t *testing.T, files map[string]string) string {
 	var packed bytes.Buffer
 	w := zip.NewWriter(&packed)
-	for name, text := range map[string]string{"my/Plain.class": "org/apache/storm/task/IBolt", "my/Nosy.class": "org/apache/storm/executor/Executor"} {
+	for name, text := range files {
 		entry, _ := w.Create(name)
 		fmt.Fprint(entry, text)
 	}
@@ -24,6 +25,30 @@ func TestWhatTheHostCannotRunIsNamed(t *testing.T) {
 	if err := w.Close(); err != nil || os.WriteFile(jar, packed.Bytes(), 0o644) != nil {
 		t.Fatal("cannot write the jar")
 	}
+	return jar
+}
+
+func objectOf(class string) storm.ComponentObject {
+	return storm.ComponentObject{SerializedJava: []byte("\xac\xed\x00\x05\x73\x72" + javaText(class))}
+}
+
+func TestAnUpdateWithAnotherTopologysJarIsRefused(t *testing.T) {
+	code := &storm.StormTopology{
+		Spouts: map[string]storm.SpoutSpec{"a": {SpoutObject: objectOf("my.Spout")}},
+		Bolts:  map[string]storm.Bolt{"b": {BoltObject: objectOf("my.Bolt")}},
+	}
+	whole, part := jarOf(t, map[string]string{"my/Spout.class": "", "my/Bolt.class": ""}), jarOf(t, map[string]string{"my/Bolt.class": ""})
+	other := jarOf(t, map[string]string{"other/Bolt.class": ""})
+	if err := CheckReplacesJar(code, whole, other); !strings.Contains(fmt.Sprint(err), "such as my.Bolt") {
+		t.Errorf("another jar: %v", err)
+	}
+	if err := errors.Join(CheckReplacesJar(code, whole, part), CheckReplacesJar(code, other, other)); err != nil {
+		t.Errorf("classes may come from a library: %v", err)
+	}
+}
+
+func TestWhatTheHostCannotRunIsNamed(t *testing.T) {
+	jar := jarOf(t, map[string]string{"my/Plain.class": "org/apache/storm/task/IBolt", "my/Nosy.class": "org/apache/storm/executor/Executor"})
 	for _, c := range []struct {
 		id, class string
 		cfg       conf.Config
@@ -35,8 +60,7 @@ func TestWhatTheHostCannotRunIsNamed(t *testing.T) {
 		{"a", "my.Plain", conf.Config{"topology.enable.classloader": true}, "it sets topology.enable.classloader"},
 		{"$mastercoord-bg0", "my.Plain", nil, "it uses Trident, which needs ZooKeeper"},
 	} {
-		object := storm.ComponentObject{SerializedJava: []byte("\xac\xed\x00\x05\x73\x72" + javaText(c.class))}
-		err := UnwrapForHost(&storm.StormTopology{Spouts: map[string]storm.SpoutSpec{c.id: {SpoutObject: object}}}, c.cfg, jar, HostTraits{Release: "storm@2.8.3"})
+		err := UnwrapForHost(&storm.StormTopology{Spouts: map[string]storm.SpoutSpec{c.id: {SpoutObject: objectOf(c.class)}}}, c.cfg, jar, HostTraits{Release: "storm@2.8.3"})
 		if !strings.HasPrefix(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %s", c.class, err, c.want)
 		}

@@ -128,7 +128,7 @@ func shellSettings(shell *javaser.Part) (conf.Config, error) {
 // checkPlain returns an error if a class overrides one of workerMethods. It reads the class file, since an object
 // stream does not show methods.
 func checkPlain(class string, jar fs.FS) error {
-	f, err := jar.Open(strings.ReplaceAll(class, ".", "/") + ".class")
+	f, err := jar.Open(classPath(class))
 	if err != nil {
 		if slices.Contains(plainWrappers, class) {
 			return nil

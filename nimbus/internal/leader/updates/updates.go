@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/compat/javacode"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
@@ -50,10 +52,14 @@ func (c *Controller) Begin(args gale.UpdateArgs, uploaded blobs.Package) error {
 		return err
 	}
 	maps.Copy(files.Libraries, uploaded.Libraries)
+	oldJar := files.Jar.Path
 	if uploaded.Jar.Path != "" {
 		files.Jar = uploaded.Jar
 	}
 	next, err := c.Policy.WithSupervisors(c.Hosts.Supervisors()).Update(old, args.Topology, args.JSONConf, files.Jar.Path)
+	if err == nil && args.Topology == nil && jvm.Family(jvm.Release(old.Record.Runtime)) != "" {
+		err = javacode.CheckReplacesJar(&old.Code, oldJar, files.Jar.Path)
+	}
 	if err != nil {
 		return admission.Invalid(err)
 	}
