@@ -46,6 +46,8 @@ func TestPystormBatchesUnlessItsIOIsChanged(t *testing.T) {
 		{"Protocol", "json", true, true},
 		{"Protocol", "msgpack", true, true},
 		{"Protocol", "json", false, false},
+		{"Shortcuts", "json", true, true},
+		{"Shortcuts", "msgpack", true, true},
 		{"OwnEmit", "json", true, true},
 		{"OwnIO", "json", true, false},
 	} {
@@ -85,6 +87,25 @@ func TestPystormEmitsTheSameOnBothProtocols(t *testing.T) {
 		if diff := cmp.Diff(emitted[false], emitted[true]); diff != "" {
 			t.Errorf("%s, -Storm's +batched:\n%s", serializer, diff)
 		}
+	}
+}
+
+func TestUnusualWaysToEmitAreKept(t *testing.T) {
+	t.Parallel()
+	for _, class := range []string{"WithMixin", "WithHook", "WithProcess"} {
+		if got := workertest.Run(t, throughPystorm(t, class, "json", numbersUpTo(4)...)).Emitted("relay"); fmt.Sprint(got) != "[[0] [2] [4] [6]]" {
+			t.Errorf("%s has emitted %v", class, got)
+		}
+	}
+}
+
+// A crash or a stop would lose those that wait.
+func TestFewUntrackedTuplesWaitInABatchingChild(t *testing.T) {
+	t.Parallel()
+	waiting := workertest.Run(t, throughPystorm(t, "Stalling", "json", numbersUpTo(9000)...).Set("topology.acker.executors", 0)).Emitted("relay")
+	// The child's estimate is too high by the heartbeats.
+	if len(waiting) != 4 || slices.ContainsFunc(waiting, func(tuple []topology.Value) bool { return tuple[0].Int() > 200 }) {
+		t.Errorf("these many have waited: %v", waiting)
 	}
 }
 

@@ -48,7 +48,7 @@ var (
 	// effect.
 	TopologyWorkerTimeoutSecs = seconds(optionalKey("topology.worker.timeout.secs", atLeast(1)))
 	// TopologyShellboltMaxPending is the most tuples that a shell bolt's process may have been sent and not yet have
-	// reached. On the batched protocol, the default stands for 1,024.
+	// reached. On the batched protocol, the default stands for 1,024 if the tuples are tracked.
 	TopologyShellboltMaxPending = key("topology.shellbolt.max.pending", 100, atLeast(1))
 	// TopologyMultilangSerializer chooses the encoding of the multilang protocol, JSON or MessagePack, by the name of
 	// Storm's serializer class.

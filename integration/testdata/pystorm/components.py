@@ -1,10 +1,13 @@
 """Components for the tests of the batched protocol: components.py CLASS SERIALIZER."""
 
+import array
 import decimal
+import fcntl
 import itertools
 import os
 import signal
 import sys
+import termios
 import threading
 import time
 
@@ -20,6 +23,11 @@ class Protocol(pystorm.Bolt):
         self.emit([is_batched(self)])
 
 
+class Shortcuts(pystorm.Bolt):
+    def process(self, tup):
+        self.emit([{"emit", "ack"} <= vars(self).keys()])
+
+
 class OwnIO(Protocol):
     def send_message(self, message):
         super().send_message(message)
@@ -28,6 +36,48 @@ class OwnIO(Protocol):
 class OwnEmit(Protocol):
     def emit(self, tup, **options):
         super().emit(tup, **options)
+
+
+class Doubling(pystorm.Component):
+    def emit(self, tup, **options):
+        super().emit([2 * tup[0]], **options)
+
+
+class Relay(pystorm.Bolt):
+    def process(self, tup):
+        self.emit(tup.values)
+
+
+class WithMixin(Relay, Doubling):
+    pass
+
+
+class WithHook(Relay):
+    def initialize(self, conf, context):
+        serialize = self.serializer.serialize_dict
+        self.serializer.serialize_dict = lambda message: serialize(
+            {**message, "tuple": [2 * n for n in message.get("tuple", [])]}
+        )
+
+
+class WithProcess(pystorm.Bolt):
+    def process(self, tup):
+        if os.fork() == 0:
+            self.emit([2 * tup.values.value])
+            os._exit(0)
+        os.wait()
+
+
+class Stalling(pystorm.Bolt):
+    """Reports how many tuples wait for it, after a pause that lets them all come."""
+
+    def process(self, tup):
+        if tup.values.value % 2000 == 1999:
+            time.sleep(0.2)
+            link = self.serializer.read_message.__self__.link
+            unread = array.array("i", [0])
+            fcntl.ioctl(0, termios.FIONREAD, unread)
+            self.emit([len(link.queue) + unread[0] // len("[1000]\nend\n")])
 
 
 class Mixed(pystorm.Bolt):

@@ -143,6 +143,9 @@ func (t Tuple) Keep() Tuple {
 	return Tuple{rec: &owned.record}
 }
 
+// IsTracked reports whether the tuple belongs to any tree.
+func (t Tuple) IsTracked() bool { return t.record().root != 0 }
+
 // Roots returns the trees that the tuple belongs to.
 func (t Tuple) Roots() (roots []RootID) {
 	rec := t.record()

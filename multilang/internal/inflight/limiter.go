@@ -51,6 +51,16 @@ func New(maxSize int64, timeout time.Duration) *Limiter {
 	return &Limiter{size: min(minSize, maxSize), maxSize: maxSize, maxHeartbeatGap: timeout / 20, stride: 1}
 }
 
+// SetMaxSize changes the upper bound of the limit. If it reports that the limit has fallen, the caller must send a
+// heartbeat, since the next would be due only after tuples that now have to wait.
+func (l *Limiter) SetMaxSize(maxSize int64) (fell bool) {
+	l.maxSize, fell = maxSize, l.size > maxSize
+	if fell {
+		l.size, l.stride = maxSize, max(min(l.stride, maxSize/2), 1)
+	}
+	return fell
+}
+
 // Full reports whether the next tuple must wait.
 func (l *Limiter) Full() bool { return l.sent-l.reached >= l.size }
 

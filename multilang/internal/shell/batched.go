@@ -46,14 +46,15 @@ func offerBatching(cmd *exec.Cmd, info *taskinfo.Info, codec shellwire.Codec) (s
 	return dir, python.WritePath(dir)
 }
 
-// maxPending returns the most tuples that a bolt's child may have been sent and not have reached.
-func maxPending(cfg conf.Config, batched bool) int64 {
+// pendingLimits returns the most tuples that a bolt's child may have been sent and not have reached. The limit is higher
+// only for tracked tuples, since those are replayed if a crash or a stop leaves them in the child.
+func pendingLimits(cfg conf.Config, batched bool) (untracked, tracked int64) {
 	limit := conf.TopologyShellboltMaxPending.Get(cfg)
 	// Storm's clients may store the default with a topology, so its value cannot count as a choice.
 	if batched && limit == conf.TopologyShellboltMaxPending.Get(nil) {
-		return batchedMaxPending
+		return int64(limit), batchedMaxPending
 	}
-	return int64(limit)
+	return int64(limit), int64(limit)
 }
 
 // nextSpoutBatch returns the limit of a spout's next batch, after one that took this long. An emit waits for credit,

@@ -55,6 +55,8 @@ type Bolt struct {
 	// base turns an input's number into an id that other tasks and restarts do not share.
 	base       int64
 	goroutines sync.WaitGroup
+	// The limiter has one of these bounds, by the kind of the latest input.
+	maxUntracked, maxTracked int64
 	// These are scratch space: values for the writer, and anchors for the reader.
 	values  []value.Value
 	anchors []topology.Tuple
@@ -96,7 +98,8 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if err := b.session.open(task); err != nil {
 		return err
 	}
-	b.limiter = inflight.New(maxPending(task.Conf(), b.session.batched), b.session.timeout)
+	b.maxUntracked, b.maxTracked = pendingLimits(task.Conf(), b.session.batched)
+	b.limiter = inflight.New(b.maxUntracked, b.session.timeout)
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
 		timeout := (*taskinfo.Task)(task).Info().MessageTimeout
 		b.unacked.lifetime = 2 * timeout
@@ -153,7 +156,20 @@ func (b *Bolt) Execute(in topology.Tuple, out *topology.Collector) error {
 	for i := range in.Len() {
 		b.values = append(b.values, value.Value(in.Value(i)))
 	}
+	b.boundLimiter(flow.Tuple(in).IsTracked())
 	return b.send(shellwire.Input{Component: in.Component(), Stream: in.Stream(), Task: in.Task(), Values: b.values}, in.Keep, out)
+}
+
+func (b *Bolt) boundLimiter(tracked bool) {
+	bound := b.maxUntracked
+	if tracked {
+		bound = b.maxTracked
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.limiter.SetMaxSize(bound) {
+		b.sendHeartbeat(time.Now())
+	}
 }
 
 // Tick implements [topology.Ticker].

@@ -6,11 +6,13 @@ on top of it. It also replaces a few methods of the instance, for the common cas
 
 from __future__ import annotations
 
+import functools
 import logging
 import time
 from collections.abc import Callable
 from typing import Any
 
+from .library import Library
 from .link import Link
 
 # Any other message is sent at once, since the worker waits for it or the child may be about to end.
@@ -21,18 +23,33 @@ NEXT_SECONDS = 0.002
 
 
 class Adapter:
-    def __init__(
-        self, pystorm: Any, component: Any, context: dict[str, Any], link: Link
-    ) -> None:
+    def __init__(self, pystorm: Any, component: Any, context: Any, link: Link) -> None:
         self.pystorm = pystorm
         self.component = component
         self.link = link
         self.fields: dict[str, list[str]] = context["stream->outputfields"]
+        self.uses_short_forms = False
+        self.step: Callable[[], None] = component._run
 
-    def attach(self, is_unchanged: Callable[[str], bool]) -> None:
-        """Takes over the component's I/O. is_unchanged tells which of its methods are pystorm's."""
+    def attach(self, library: Library) -> None:
+        """Takes over the component's I/O."""
+        started = False
+
+        def run() -> None:
+            nonlocal started
+            # Only now has initialize run, which may have set hooks that shortcuts would skip.
+            if not started and library.has_plain_io(self.component):
+                self.add_shortcuts(library)
+            started = True
+            self.step()
+
+        library.trust(run, type(self).read_message, type(self).send_message)
+        self.component._run = run
         self.component.serializer.read_message = self.read_message
         self.component.serializer.send_message = self.send_message
+
+    def add_shortcuts(self, library: Library) -> None:
+        self.uses_short_forms = True
 
     def enqueue(self, messages: list[Any]) -> None:
         self.link.queue.extend(messages)
@@ -64,6 +81,9 @@ class Adapter:
             )
 
     def encode(self, message: dict[str, Any]) -> bytes:
+        if not self.uses_short_forms:
+            encoded = self.component.serializer.serialize_dict(message)
+            return encoded.encode() if isinstance(encoded, str) else bytes(encoded)
         if message.get("need_task_ids") is False and message.keys() <= SHORT_EMIT_KEYS:
             origins = message.get("anchors") or [message.get("id")]
             if len(origins) == 1:
@@ -87,9 +107,9 @@ class SpoutAdapter(Adapter):
     emits = 0
     owes_sync = False
 
-    def attach(self, is_unchanged: Callable[[str], bool]) -> None:
-        super().attach(is_unchanged)
-        self.component._run = self.run
+    def attach(self, library: Library) -> None:
+        super().attach(library)
+        self.step = self.run_command
 
     def send_message(self, message: dict[str, Any]) -> None:
         command = message.get("command")
@@ -98,7 +118,7 @@ class SpoutAdapter(Adapter):
             self.emits += command == "emit"
             super().send_message(message)
 
-    def run(self) -> None:
+    def run_command(self) -> None:
         """Handles one command. Its sync is sent by the next call, and so also after an exception."""
         if self.owes_sync:
             self.owes_sync = False
@@ -128,57 +148,38 @@ class BoltAdapter(Adapter):
     source: dict[str, Any]
     number = 0
 
-    def attach(self, is_unchanged: Callable[[str], bool]) -> None:
-        super().attach(is_unchanged)
+    def add_shortcuts(self, library: Library) -> None:
+        super().add_shortcuts(library)
         bolt = self.component
-        if is_unchanged("ack"):
+        if library.is_unchanged(bolt, ["ack"]):
             bolt.ack = self.fast_ack(bolt.ack)
         # The batching bolts have their own loop, and anchor to whole batches.
         if not isinstance(bolt, self.pystorm.BatchingBolt):
-            bolt._run = self.fast_run(bolt._run)
-            if is_unchanged("emit") and "default" in self.fields:
+            self.step = self.fast_run(self.step)
+            if library.is_unchanged(bolt, ["emit"]) and "default" in self.fields:
                 bolt.emit = self.fast_emit(bolt.emit)
 
     def enqueue(self, messages: list[Any]) -> None:
         """Queues each short form as the Tuple that pystorm would make of the long one."""
-        append, new, tuple_type = (
-            self.link.queue.append,
-            tuple.__new__,
-            self.pystorm.Tuple,
-        )
+        append = self.link.queue.append
+        new, tuple_type = tuple.__new__, self.pystorm.Tuple
         values_type = None
         for message in messages:
             if type(message) is dict:
                 append(message)
                 if "tuple" in message:
-                    self.source, self.number, values_type = (
-                        message,
-                        int(message["id"]),
-                        None,
-                    )
+                    self.source, self.number = message, int(message["id"])
+                    values_type = None
                 continue
             if values_type is None:
-                component, stream, task = (
-                    self.source["comp"],
-                    self.source["stream"],
-                    self.source["task"],
+                comp, stream, task = (
+                    self.source[k] for k in ("comp", "stream", "task")
                 )
-                values_type = self.component._source_tuple_types[component].get(
-                    stream, tuple
-                )
+                types = self.component._source_tuple_types[comp]
+                values_type = types.get(stream, tuple)
             self.number += 1
-            append(
-                new(
-                    tuple_type,
-                    (
-                        str(self.number),
-                        component,
-                        stream,
-                        task,
-                        new(values_type, message),
-                    ),
-                )
-            )
+            values = new(values_type, message)
+            append(new(tuple_type, (str(self.number), comp, stream, task, values)))
 
     def read_message(self) -> Any:
         message = super().read_message()
@@ -210,11 +211,8 @@ class BoltAdapter(Adapter):
         return run_batch
 
     def fast_ack(self, ack: Callable[[Any], None]) -> Callable[[Any], None]:
-        write, encode, tuple_type = (
-            self.link.write,
-            self.link.encoding.encode,
-            self.pystorm.Tuple,
-        )
+        write, encode = self.link.write, self.link.encoding.encode
+        tuple_type = self.pystorm.Tuple
 
         def ack_tuple(tup: Any) -> None:
             if type(tup) is tuple_type and type(tup.id) is str:
@@ -225,13 +223,11 @@ class BoltAdapter(Adapter):
         return ack_tuple
 
     def fast_emit(self, emit: Callable[..., Any]) -> Callable[..., Any]:
-        bolt, write, encode = (
-            self.component,
-            self.link.write,
-            self.link.encoding.encode_emit,
-        )
+        bolt, write = self.component, self.link.write
+        encode = self.link.encoding.encode_emit
         width = len(self.fields["default"])
 
+        @functools.wraps(emit)
         def emit_tuple(tup: Any, *args: Any, **options: Any) -> Any:
             current = bolt._current_tups
             if (

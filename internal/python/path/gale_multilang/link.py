@@ -40,7 +40,7 @@ class Link:
         os.register_at_fork(
             before=self._stop_flushing,
             after_in_parent=self._flushing.release,
-            after_in_child=self._flushing.release,
+            after_in_child=self._stop_buffering,
         )
         # pystorm skips its exit handlers if the module threading knows a second thread.
         _thread.start_new_thread(self._flush_while_busy, ())
@@ -83,6 +83,11 @@ class Link:
                 # The wait may have ended just before the event was cleared.
                 if not self._waiting:
                     self._busy.set()
+
+    def _stop_buffering(self) -> None:
+        """A forked process has no thread to flush for it, and may end without exit handlers."""
+        self._waiting = True
+        self._flushing.release()
 
     def _stop_flushing(self) -> None:
         """Empties the buffer, and keeps the thread out of it, for a fork or the exit."""
