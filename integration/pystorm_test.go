@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -176,35 +175,12 @@ func TestABatchingSpoutKeepsItsLimitAndGetsEveryOutcome(t *testing.T) {
 	}
 }
 
-// seekingNumbers emits the numbers below end.
-type seekingNumbers struct{ next, end int }
-
-func (s *seekingNumbers) Positions() (map[string]topology.Value, error) {
-	return map[string]topology.Value{"next": topology.Int(s.next)}, nil
-}
-
-func (s *seekingNumbers) Resume(positions map[string]topology.Value) error {
-	if next, ok := positions["next"]; ok {
-		s.next = next.Int()
-	}
-	return nil
-}
-
-func (s *seekingNumbers) Next(_ context.Context, out *topology.SpoutCollector) error {
-	if s.next == s.end {
-		return topology.ErrEnd
-	}
-	out.Emit(topology.Int(s.next))
-	s.next++
-	return nil
-}
-
 // The killed child takes its last acks with it, so the first tuple without an ack is not the cause.
 func TestTheTupleThatKillsABatchingChildBecomesTheDeadLetter(t *testing.T) {
 	t.Parallel()
 	const poison = 1777
 	top := topology.New().Set("gale.exactly.once", true).Set("test.poison", poison)
-	top.Spout("numbers", func() topology.Spout { return &seekingNumbers{end: 2000} }).Emits("value")
+	top.Spout("numbers", func() topology.Spout { return &upTo{end: 2000} }).Emits("value")
 	command, args := pystormCommand(t, "Dying", "json")
 	top.Bolt("dying", multilang.Bolt(command, args...)).From("numbers", topology.Shuffle())
 	letters := workertest.Run(t, top, workertest.AllowCrashes(), workertest.Timeout(3*time.Minute)).DeadLetters
