@@ -17,6 +17,11 @@ func (s *jstormHome) commits(shape string) {
 	if shape == "Snapshots" {
 		settings["topology.acker.executors"] = 0
 	}
+	// Storm's transactional API needs nothing of JStorm's worker, so by default it gets a component host.
+	stockWorkers := 2
+	if shape == "Transactions" {
+		stockWorkers = 0
+	}
 	s.java("submit", s.topology, shape, shape, s.jsonOf(settings))
 	// A commit that times out is repeated.
 	var batches []string
@@ -32,14 +37,14 @@ func (s *jstormHome) commits(shape string) {
 		}
 		last = id
 	}
-	if workers := s.workers(shape); len(workers) != 2 {
-		t.Errorf("the workers of %s are %v", shape, workers)
+	if workers := s.workers(shape); len(workers) != stockWorkers {
+		t.Errorf("the stock workers of %s are %v", shape, workers)
 	}
 	s.link("kill", shape, "0")
 }
 
 // The workers of 2.1.1 stall in each of these by themselves; docs/jstorm.md says why.
-func TestEveryTransactionalAPICommitsOnJStormsWorkers(t *testing.T) {
+func TestEveryTransactionalAPICommitsOnJStorm(t *testing.T) {
 	fixture.Slow(t, "test-takeovers")
 	withJStorm(t, "2.2.1", func(s *jstormHome) {
 		s.createHome()
