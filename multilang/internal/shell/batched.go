@@ -25,7 +25,8 @@ const (
 // offerBatching offers the batched protocol to a child that is yet to start, and puts the modules on its path with
 // which pystorm accepts that. It returns their directory, or "" if it makes no offer.
 func offerBatching(cmd *exec.Cmd, info *taskinfo.Info, codec shellwire.Codec) (string, error) {
-	if !conf.ShellBatched.Get(info.Conf) || codec == (shellwire.MessagePack{Pyleus: true}) {
+	// A trace is for people, who know Storm's messages and could not read the short forms.
+	if !conf.ShellBatched.Get(info.Conf) || conf.ShellTrace.Get(info.Conf) || codec == (shellwire.MessagePack{Pyleus: true}) {
 		return "", nil
 	}
 	dir, err := os.MkdirTemp(info.PidDir, "python-")
