@@ -77,7 +77,7 @@ test-corpus:
 # These would take make test past half an hour on two cores.
 EXTENDED := BesideRealStorm|StormsUIShowsARunningTopology|FiguresAndUpdatesOfStormsWorkers|ExactlyOnceInABucket|MakeRunWithOnlyGo
 EXTENDED := $(EXTENDED)|UITellsStatesAndNamesApart|UIThroughAFailover|LookingIntoAWorkerInChromium
-EXTENDED := $(EXTENDED)|JavaTopologiesUnderDev|DoctorPlanAndAutoscaling
+EXTENDED := $(EXTENDED)|JavaTopologiesUnderDev|DoctorPlanAndAutoscaling|JStormsClientSeesTheTasksOfComponentHosts
 
 test-extended:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm

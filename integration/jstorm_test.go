@@ -396,6 +396,7 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 }
 
 func TestJStormsClientSeesTheTasksOfComponentHosts(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	inEachJStorm(t, func(s *jstormHome) {
 		s.createHome()
 		s.startDaemons()

@@ -82,6 +82,7 @@ func TestHostSurvivesFaults(t *testing.T) {
 }
 
 func TestHostIsObservedAndOperated(t *testing.T) {
+	fixture.Slow(t, "test-java")
 	underDev(t, func(c *comparison, classes fixture.Java) {
 		jar := hostJar(t, classes, "", "Faulty.java")
 		c.want("", "jar", jar, "Faulty", c.findings)
@@ -144,6 +145,7 @@ func TestHostTalksToGo(t *testing.T) {
 }
 
 func TestHostRunsFluxLocally(t *testing.T) {
+	fixture.Slow(t, "test-java")
 	gale, runtimes, worker, jars, stormPy := fixture.Gale(t), installed(t), fixture.StormWorker(t), fixture.StormMultilang(t), fixture.StormPy(t)
 	fixture.Sandbox(t, func() {
 		home := t.TempDir()
