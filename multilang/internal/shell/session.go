@@ -140,20 +140,21 @@ func (s *session) queue(message []byte) {
 }
 
 // hold keeps a message until the next call of send.
-func (s *session) hold(message []byte) {
-	if s.tracing {
-		s.trace(">", s.codec.Show(message))
-	}
-	s.held = append(s.held, message...)
-}
+// Only the batched protocol holds any, and that is never traced.
+func (s *session) hold(message []byte) { s.held = append(s.held, message...) }
 
 // send sends a message that the child is waiting for.
 func (s *session) send(message []byte) error {
-	s.hold(message)
-	all := s.held
+	if s.tracing {
+		s.trace(">", s.codec.Show(message))
+	}
+	if len(s.held) > 0 {
+		s.hold(message)
+		message, s.held = s.held, s.held[:0]
+	}
 	// A batch takes too long to poll for its answer, and the core is better left to the child.
-	s.held, s.replyDue = s.held[:0], !s.batched
-	return s.process.Send(all)
+	s.replyDue = !s.batched
+	return s.process.Send(message)
 }
 
 func (s *session) trace(direction, message string) {
