@@ -197,7 +197,7 @@ linters:
             - github.com/gale/gale/internal/model$
             - github.com/gale/gale/internal/drpc/client
         multilang:
-          files: ["${base-path}/multilang/**", "!$test"]
+          files: ["${base-path}/multilang/**", "${base-path}/internal/multilang/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -207,6 +207,7 @@ linters:
             - github.com/gale/gale/internal/conf
             - github.com/gale/gale/internal/engine
             - github.com/gale/gale/internal/model
+            - github.com/gale/gale/internal/multilang
             - github.com/gale/gale/internal/python
         # A user's binary links this, so it takes no daemon's code along.
         worker:
@@ -216,6 +217,7 @@ linters:
           allow:
             - github.com/gale/gale/worker
             - github.com/gale/gale/multilang
+            - github.com/gale/gale/internal/multilang/managed
             - github.com/gale/gale/topology
             - github.com/gale/gale/internal/backoff
             - github.com/gale/gale/internal/conf

@@ -19,7 +19,8 @@ package multilang
 import (
 	"slices"
 
-	"github.com/gale/gale/multilang/internal/shell"
+	"github.com/gale/gale/internal/multilang/managed"
+	"github.com/gale/gale/internal/multilang/shell"
 	"github.com/gale/gale/topology"
 )
 
@@ -28,6 +29,13 @@ import (
 func Bolt(command string, args ...string) func() topology.Bolt {
 	argv := slices.Concat([]string{command}, args)
 	return func() topology.Bolt { return shell.NewBolt(argv) }
+}
+
+// ManagedBolt is [Bolt] for a child that keeps its state in the topology's checkpoints, as a pystorm bolt does that
+// uses gale.State.
+func ManagedBolt(command string, args ...string) func() topology.Bolt {
+	argv := slices.Concat([]string{command}, args)
+	return func() topology.Bolt { return managed.NewBolt(argv) }
 }
 
 // Spout returns the constructor of a spout that runs command, for [topology.Topology.Spout]. The arguments go to the

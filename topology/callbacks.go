@@ -18,21 +18,16 @@ type callback struct {
 // call runs a callback, and returns its error or panic. It returns nil if the callback has failed so often that it
 // has become a dead letter.
 func (t *Task) call(c callback) (err error) {
-	callbacks := t.info().Callbacks
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			err = flow.PanicError(recovered)
 		}
 		if err == nil {
-			callbacks.NoteSuccess()
+			t.info().Callbacks.NoteSuccess()
 			return
 		}
 		name, record := c.describe()
-		if err = fmt.Errorf("%.300s: %w", name, err); callbacks.NoteFailure(name, err) {
-			t.ReportError(fmt.Errorf("a timer or a window keeps failing, and becomes a dead letter: %w", err))
-			t.info().Out.StoreDeadLetter(flow.DeadLetter{Kind: flow.Poison, Reason: err, Record: value.Value(record)})
-			err = nil
-		}
+		err = t.info().HandleCallbackFailure(name, value.Value(record), err)
 	}()
 	return c.run()
 }

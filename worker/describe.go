@@ -7,7 +7,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/worker/internal/task"
 )
 
@@ -25,7 +27,7 @@ func describe(code *blueprint.Blueprint, path string) error {
 	if err != nil {
 		// A constructor may end the process, so these errors must be out before any is called.
 		fmt.Fprintln(os.Stderr, "gale:", err)
-		return errors.Join(checkComponents(code), errInvalidTopology)
+		return errors.Join(checkComponents(code, described.Conf), errInvalidTopology)
 	}
 	data, err := json.Marshal(described)
 	if err != nil {
@@ -35,7 +37,7 @@ func describe(code *blueprint.Blueprint, path string) error {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return err
 	}
-	if err := checkComponents(code); err != nil {
+	if err := checkComponents(code, described.Conf); err != nil {
 		return errors.Join(err, os.Remove(path), errInvalidTopology)
 	}
 	return nil
@@ -43,13 +45,13 @@ func describe(code *blueprint.Blueprint, path string) error {
 
 // checkComponents makes one instance of each component, and checks its methods as its task would. A constructor that
 // panics or hangs here may still work in a worker, so that is no error.
-func checkComponents(code *blueprint.Blueprint) error {
+func checkComponents(code *blueprint.Blueprint, cfg conf.Config) error {
 	results := make(chan error, len(code.Components()))
 	// One goroutine calls them all, since constructors need not be safe for concurrent use.
 	go func() {
 		defer close(results)
 		for _, c := range code.Components() {
-			results <- checkComponent(c)
+			results <- checkComponent(c, cfg)
 		}
 	}()
 	var errs []error
@@ -66,10 +68,14 @@ func checkComponents(code *blueprint.Blueprint) error {
 	}
 }
 
-func checkComponent(c *blueprint.Component) error {
+func checkComponent(c *blueprint.Component, cfg conf.Config) error {
 	defer func() { _ = recover() }()
-	if err := task.CheckMethods(c.New()); err != nil {
+	instance := c.New()
+	if err := task.CheckMethods(instance); err != nil {
 		return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
+	}
+	if _, isShell := instance.(interface{ IsShellBolt() }); isShell {
+		return model.CheckStateless(c.ID, conf.Merge(cfg, c.Conf))
 	}
 	return nil
 }

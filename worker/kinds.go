@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/multilang/managed"
 	"github.com/gale/gale/multilang"
 )
 
@@ -19,6 +20,8 @@ func codeFor(own *blueprint.Blueprint, t *model.Topology, hasHost bool) (*bluepr
 		switch {
 		case hasHost && c.NeedsHost():
 			code.Add(&blueprint.Component{Component: c})
+		case c.IsManaged():
+			code.Add(managed.Code(c))
 		case c.Kind == model.Shell:
 			code.Add(shellCode(c, c.Command))
 		case c.Kind == model.Go:

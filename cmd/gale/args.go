@@ -22,7 +22,7 @@ const (
 var leadingArgs = map[string]int{"submit": 2, "update": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1, "plan": 1}
 
 // isForProgram reports whether a flag that follows these arguments of a verb belongs to a program. Among the sources
-// of topologies, only Go code is a program.
+// of topologies, only Go and Python code are programs.
 func isForProgram(verb string, args []string) bool {
 	if leadingArgs[verb] == 0 || len(args) < leadingArgs[verb] {
 		return false

@@ -15,7 +15,7 @@ func newVerb() *cli.Command {
 		ArgsUsage: "DIRECTORY",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "language", Value: "go", Usage: "write it in `LANGUAGE`: go or python"},
-			&cli.BoolFlag{Name: "upgrade", Usage: "only replace a Go project's copy of gale's library with this version"},
+			&cli.BoolFlag{Name: "upgrade", Usage: "only write this version of gale's library into a project"},
 		},
 		Before: wantArgs(1, 1),
 		Action: func(c *cli.Context) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-const sourceHelp = "SOURCE is a Go package, a Flux file, a streamparse project's topologies/NAME.py, or a jar from gale pack."
+const sourceHelp = "SOURCE is a Go package, a Python program, a Flux file, a streamparse project's topologies/NAME.py, or a jar from gale pack."
 
 // sourceFlags returns the given flags, followed by those that say how to read a topology's source.
 func sourceFlags(more ...cli.Flag) []cli.Flag {

@@ -1,11 +1,15 @@
 // Package registry finds gale's connectors by name, for topologies that are not written in Go. The gale command uses it
-// for Flux files and streamparse. To add a connector, add a line to the table in registry.go.
+// for Python programs, Flux files and streamparse. To add a connector, add a line to the table in registry.go, and run
+// go generate.
 package registry
+
+//go:generate go test -run TestPythonClassesAreCurrent -update
 
 import (
 	"bytes"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -26,7 +30,11 @@ import (
 )
 
 // An adder decodes a connector's settings, and adds its component to a topology.
-type adder func(t *topology.Topology, id string, settings map[string]any) error
+type adder struct {
+	add func(t *topology.Topology, id string, settings map[string]any) error
+	// settings is the struct that they are decoded into. The Python package's classes are generated from it.
+	settings reflect.Type
+}
 
 func adders() map[model.Role]map[string]adder {
 	return map[model.Role]map[string]adder{
@@ -55,7 +63,7 @@ func adders() map[model.Role]map[string]adder {
 // withYAMLSettings adapts a connector's adding function. It fills the settings by their yaml tags, and refuses unknown
 // keys.
 func withYAMLSettings[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
-	return func(t *topology.Topology, id string, settings map[string]any) error {
+	return adder{settings: reflect.TypeFor[S](), add: func(t *topology.Topology, id string, settings map[string]any) error {
 		text, err := yaml.Marshal(settings)
 		if err != nil {
 			return err
@@ -69,14 +77,14 @@ func withYAMLSettings[S, Spec any](add func(*topology.Topology, string, S) Spec)
 		}
 		add(t, id, s)
 		return nil
-	}
+	}}
 }
 
 // buildComponent returns c with its connector's code. It adds those of the connector's streams that c does not declare
 // itself.
 func buildComponent(c model.Component) (*blueprint.Component, error) {
 	known := adders()[c.Role]
-	add := known[c.Connector.Name]
+	add := known[c.Connector.Name].add
 	if add == nil {
 		return nil, fmt.Errorf("%s %q: there is no such connector as %q, only %q", c.Role, c.ID, c.Connector.Name, slices.Sorted(maps.Keys(known)))
 	}

@@ -11,6 +11,12 @@ var (
 	// ShellBatched offers the batched protocol to a shell component's process. Components of pystorm and streamparse
 	// accept it with no change.
 	ShellBatched = key("gale.shell.batched", true, boolean)
+	// ShellManaged says that a shell bolt keeps its state in gale's checkpoints, as a pystorm bolt does that uses
+	// `gale.State`. Set it on the component. The components of a program on the Python package have it already.
+	ShellManaged = key("gale.shell.managed", false, boolean)
+	// ShellStateless declares that a shell bolt keeps nothing from one tuple to the next that its results depend on. An
+	// exactly-once topology needs that, or `gale.shell.managed`, on each of its shell bolts.
+	ShellStateless = key("gale.shell.stateless", false, boolean)
 	// ShellTrace logs every multilang message to and from a shell component's process, for debugging.
 	ShellTrace = key("gale.shell.trace", false, boolean)
 

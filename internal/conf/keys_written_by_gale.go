@@ -10,6 +10,9 @@ var (
 	// ShellPartialKeySources lists a shell bolt's inputs that have a partial key grouping. Each entry holds the source
 	// component, the stream, and the fields of the key. Without fields, the key is the first field.
 	ShellPartialKeySources = optionalKey("gale.shell.partial.key.sources", listOf(listOf(text)))
+	// ShellMaxInFlight marks a bolt of the Python package that works on many tuples at once, and says how many it may be
+	// sent before it has finished any.
+	ShellMaxInFlight = optionalKey("gale.shell.max.in.flight", atLeast(1))
 	// SpoutReplays marks a spout that can resume from a position in a checkpoint.
 	SpoutReplays = optionalKey("gale.spout.replays", boolean)
 	// SpoutPartitioned marks a spout whose tasks share the partitions of one log and track a watermark for each, as

@@ -92,6 +92,9 @@ func (c *Component) NeedsHost() bool {
 	return c.Kind == Java || c.Kind == Shell && !slices.Equal(c.Command[:min(len(c.Command), len(Launcher()))], Launcher())
 }
 
+// IsManaged reports whether the component is a child that speaks the managed protocol, as those of the Python package do.
+func (c *Component) IsManaged() bool { return c.Kind == Shell && conf.ShellManaged.Get(c.Conf) }
+
 // CanReplay reports whether a spout can resume from a position in a checkpoint.
 func (c *Component) CanReplay() bool { return c.Kind == Connector || c.Source.Replays }
 

@@ -8,8 +8,12 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// CheckGuarantee says why a topology cannot run exactly once, if its configuration asks for that.
+// CheckGuarantee says why a topology cannot have the checkpoints that it asks for, or cannot run exactly once.
 func CheckGuarantee(t *Topology, cfg conf.Config) error {
+	managed := slices.IndexFunc(t.Components, func(c Component) bool { return c.IsManaged() })
+	if managed >= 0 && slices.ContainsFunc(t.Components, func(c Component) bool { return c.Kind == Java }) {
+		return fmt.Errorf("%q has %s, but a topology with Java code takes no checkpoints; keep its state in a store", t.Components[managed].ID, conf.ShellManaged.Name)
+	}
 	if !conf.ExactlyOnce.Get(cfg) {
 		if from := conf.CheckpointFrom.Get(cfg); from != "" && !conf.CheckpointsEnabled.Get(cfg) {
 			return fmt.Errorf("a topology without checkpoints cannot start from %s; unset %s", from, conf.CheckpointsEnabled.Name)
@@ -21,13 +25,28 @@ func CheckGuarantee(t *Topology, cfg conf.Config) error {
 			return fmt.Errorf("%s %q is Java code, which takes no part in checkpoints, so the topology cannot run exactly once; unset %s", c.Role, c.ID, conf.ExactlyOnce.Name)
 		}
 		if c.Role == Spout && !c.CanReplay() {
-			return fmt.Errorf("spout %q cannot replay, so the topology cannot run exactly once; make it a topology.Replayer in Go, or unset %s", c.ID, conf.ExactlyOnce.Name)
+			return fmt.Errorf("spout %q cannot replay, so the topology cannot run exactly once; make it a topology.Replayer in Go or a gale.ReplayableSpout in Python, or unset %s", c.ID, conf.ExactlyOnce.Name)
+		}
+		if c.Role == Bolt && c.Kind == Shell && !c.IsManaged() {
+			if err := CheckStateless(c.ID, conf.Merge(cfg, c.Conf)); err != nil {
+				return err
+			}
 		}
 	}
 	if cycle := t.cycle(); cycle != nil {
 		return fmt.Errorf("a checkpoint cannot pass the cycle %s; lead it through a queue, or unset %s", strings.Join(cycle, " ← "), conf.ExactlyOnce.Name)
 	}
 	return nil
+}
+
+// CheckStateless refuses a shell bolt on Storm's protocol, with this configuration, in an exactly-once topology.
+func CheckStateless(bolt string, cfg conf.Config) error {
+	if !conf.ExactlyOnce.Get(cfg) || conf.ShellStateless.Get(cfg) {
+		return nil
+	}
+	return fmt.Errorf("bolt %q is a shell bolt, whose variables a rollback empties, so the topology cannot run exactly once; "+
+		"if it keeps nothing between tuples, set %s: true on it, and otherwise keep its state in gale.State and set %s: true",
+		bolt, conf.ShellStateless.Name, conf.ShellManaged.Name)
 }
 
 // GetsWatermarks reports whether a source of event time lies upstream of a bolt.

@@ -23,6 +23,10 @@ func (t *Topology) StormObstacles(cfg conf.Config) (reasons []string) {
 		if c.Kind == Connector {
 			reasons = append(reasons, fmt.Sprintf("%s %q is one of gale's connectors", c.Role, c.ID))
 		}
+		if c.IsManaged() {
+			reasons = append(reasons, fmt.Sprintf("%s %q uses gale's Python package", c.Role, c.ID))
+			continue
+		}
 		if c.DeclaresWatermarks() {
 			reasons = append(reasons, fmt.Sprintf("%s %q sends watermarks", c.Role, c.ID))
 		}

@@ -1,5 +1,5 @@
-// Package pack packs a topology from whatever a user names as its source: a Go package, a Flux file, a streamparse
-// definition, or a jar that gale has packed. [Source.Pack] tells them apart. [FluxArgs] stands in for Flux's main
+// Package pack packs a topology from whatever a user names as its source: a Go package, a Python program, a Flux
+// file, a streamparse definition, or a jar that gale has packed. [Source.Pack] tells them apart. [FluxArgs] stands in for Flux's main
 // class.
 package pack
 
@@ -24,7 +24,7 @@ import (
 // Source says where a topology comes from.
 type Source struct {
 	Path string
-	// Args are for a Go program. They replace those that a jar was packed with.
+	// Args are for a Go or Python program. They replace those that a jar was packed with.
 	Args []string
 	// Properties names a file whose values fill the ${name} placeholders of a Flux file. EnvFilter fills its ${ENV-NAME}
 	// placeholders from the environment.
@@ -40,10 +40,11 @@ type Source struct {
 
 // The kinds of source.
 const (
-	goPackage   = "a Go package"
-	fluxFile    = "a Flux file"
-	streamparse = "a streamparse topology"
-	packedJar   = "a packed jar"
+	goPackage     = "a Go package"
+	pythonProgram = "a Python program"
+	fluxFile      = "a Flux file"
+	streamparse   = "a streamparse topology"
+	packedJar     = "a packed jar"
 )
 
 func (s Source) kind() string {
@@ -51,7 +52,11 @@ func (s Source) kind() string {
 		return goPackage
 	}
 	kinds := map[string]string{".yaml": fluxFile, ".yml": fluxFile, ".py": streamparse, ".jar": packedJar}
-	return cmp.Or(kinds[strings.ToLower(filepath.Ext(s.Path))], goPackage)
+	kind := cmp.Or(kinds[strings.ToLower(filepath.Ext(s.Path))], goPackage)
+	if kind == streamparse && isPythonProgram(s.Path) {
+		return pythonProgram
+	}
+	return kind
 }
 
 // Pack returns the packed topology, which the caller must close. Go code is compiled for each of the platforms.
@@ -66,6 +71,8 @@ func (s Source) Pack(ctx context.Context, platforms []string) (*submit.PackedTop
 		return nil, fmt.Errorf("%s is %s; --environment is for streamparse", s.Path, kind)
 	case kind == fluxFile:
 		return s.packFlux()
+	case kind == pythonProgram:
+		return s.packPython(ctx)
 	case kind == streamparse:
 		return s.packStreamparse(ctx)
 	case kind == packedJar && len(s.Args) > 0:
@@ -76,9 +83,9 @@ func (s Source) Pack(ctx context.Context, platforms []string) (*submit.PackedTop
 	return program.Build(ctx, platforms)
 }
 
-// TakesArgs reports whether the source is a Go program, as a package or in a packed jar.
+// TakesArgs reports whether the source is a Python program, or a Go program as a package or in a packed jar.
 func (s Source) TakesArgs() bool {
-	return s.IsGo() || s.kind() == packedJar && submit.IsPackedProgram(s.Path)
+	return s.IsGo() || s.kind() == pythonProgram || s.kind() == packedJar && submit.IsPackedProgram(s.Path)
 }
 
 // IsGo reports whether the source is a Go package, which must be built.

@@ -34,7 +34,7 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.PackedTopology, er
 	}
 	project := filepath.Dir(filepath.Dir(file))
 	if _, err := os.Stat(filepath.Join(project, "config.json")); err != nil {
-		return nil, fmt.Errorf("%s is not in the topologies folder of a streamparse project: %w", s.Path, err)
+		return nil, fmt.Errorf("%s does not import gale, and is not in the topologies folder of a streamparse project: %w", s.Path, err)
 	}
 	d, requirements, err := s.describe(ctx, project, file)
 	if err == nil {

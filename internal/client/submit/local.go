@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -34,6 +35,12 @@ func (pt *PackedTopology) RunLocally(ctx context.Context, overrides conf.Config,
 		return err
 	}
 	run := workerlink.LocalRun{Name: pt.Name, ResourceDir: unpacked, Conf: conf.Merge(pt.Conf, overrides), Topology: pt.Topology}
+	run.Topology.Components = slices.Clone(pt.Topology.Components)
+	for i, c := range run.Topology.Components {
+		if c.IsManaged() {
+			run.Topology.Components[i].Command = slices.Concat(c.Command, pt.scriptArgs)
+		}
+	}
 	argv, err := pt.unpack(unpacked)
 	// The scripts run from their own directory and not from a copy, so that tracebacks name the files to edit.
 	if err == nil && pt.Resources != "" {

@@ -26,6 +26,8 @@ type PackedTopology struct {
 	Inactive bool
 
 	tempDir string
+	// scriptArgs are a Python program's arguments, for a local run in Resources.
+	scriptArgs []string
 }
 
 // Close deletes the temporary files that were made to pack the topology.
@@ -71,6 +73,21 @@ func PackScripts(name string, d model.Description, resources string, extraFiles 
 	return newPackedTopology(name, func(pt *PackedTopology) error {
 		pt.Description, pt.Resources = d, resources
 		return pt.writeJar(jar.Contents{ExtraFiles: extraFiles})
+	})
+}
+
+// PackPython packs a Python program with its arguments, and with some of the files in its directory, by their names in
+// it. A local run uses the directory itself.
+func PackPython(name string, d model.Description, args []string, dir string, names []string) (*PackedTopology, error) {
+	files := map[string]string{}
+	for _, name := range names {
+		files[name] = filepath.Join(dir, filepath.FromSlash(name))
+	}
+	return newPackedTopology(name, func(pt *PackedTopology) error {
+		pt.Description = d
+		err := pt.writeJar(jar.Contents{ExtraFiles: files, Args: args})
+		pt.Resources, pt.scriptArgs = dir, args
+		return err
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/internal/model/jar"
 )
 
-// requireSameArgs refuses a new jar that would change a Go program's arguments although the user has given none. The
+// requireSameArgs refuses a new jar that would change a program's arguments although the user has given none. The
 // running arguments may be production's, and the new jar's those of the machine that has packed it.
 func (u uploader) requireSameArgs(ctx context.Context, newJar string) error {
 	next, err := programArgs(newJar)
@@ -44,8 +44,11 @@ func (u uploader) runningArgs(ctx context.Context) ([]string, error) {
 
 func programArgs(jarPath string) ([]string, error) {
 	manifest, err := jar.Inspect(jarPath)
-	if manifest == nil {
-		return nil, err
+	if manifest != nil {
+		return manifest.Args, err
 	}
-	return manifest.Args, err
+	if label, err := jar.ReadLabel(jarPath); err == nil {
+		return label.ScriptArgs, nil
+	}
+	return nil, err
 }

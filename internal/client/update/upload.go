@@ -18,6 +18,7 @@ import (
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/compat/flux"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/jar"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -76,7 +77,8 @@ func (u uploader) uploadSource(ctx context.Context) (newVersion, error) {
 		return newVersion{}, err
 	}
 	defer packed.Close()
-	if packed.Topology.IsGo() && len(u.Source.Args) == 0 && !u.ReplaceArgs {
+	isProgram := packed.Topology.IsGo() || u.Source.TakesArgs() || slices.ContainsFunc(packed.Topology.Components, func(c model.Component) bool { return c.IsManaged() })
+	if isProgram && len(u.Source.Args) == 0 && !u.ReplaceArgs {
 		if err := u.requireSameArgs(ctx, packed.Jar); err != nil {
 			return newVersion{}, err
 		}

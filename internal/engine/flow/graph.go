@@ -73,6 +73,16 @@ func (s *Stream) String() string { return fmt.Sprintf("stream %q of %q", s.ID, s
 // Feeds reports whether bolt subscribes to the stream.
 func (s *Stream) Feeds(bolt *Component) bool { return s.subscriptionOf(bolt) != nil }
 
+// KeyFields returns the positions of the fields by which a bolt groups the stream, or nil if its tuples have no key.
+func (s *Stream) KeyFields(bolt string) []int {
+	for _, sub := range s.subscriptions {
+		if sub.bolt.ID == bolt && sub.grouping != model.PartialKey {
+			return sub.key
+		}
+	}
+	return nil
+}
+
 // ClosesCycle reports whether bolt subscribes to the stream by an edge that closes a cycle.
 func (s *Stream) ClosesCycle(bolt *Component) bool {
 	sub := s.subscriptionOf(bolt)

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/gale/gale/internal/engine/instant"
@@ -119,20 +120,32 @@ func (p *PendingInputs) AnchoredSinceBarrier() bool {
 	return false
 }
 
+// Tuples ranges over the tuples of a batch. Their values are those of the batch, and no copies.
+func (g *Graph) Tuples(b *Batch) iter.Seq[InFlightTuple] {
+	return func(yield func(InFlightTuple) bool) {
+		for i, offset := 0, 0; i < b.Len(); i++ {
+			e := BatchEntry{Stream: b.Stream}
+			if b.Plain == 0 {
+				e = b.Entries[i]
+			}
+			t := InFlightTuple{Stream: g.Streams[e.Stream], From: b.From}
+			t.Values = b.Values[offset:][:len(t.Stream.Fields)]
+			if len(b.Times) > 0 {
+				t.Time = b.Times[i]
+			}
+			if !yield(t) {
+				return
+			}
+			offset += g.ValueCount(&e)
+		}
+	}
+}
+
 // AppendTuples appends copies of the tuples of a batch.
 func (g *Graph) AppendTuples(tuples []InFlightTuple, b *Batch) []InFlightTuple {
-	for i, offset := 0, 0; i < b.Len(); i++ {
-		e := BatchEntry{Stream: b.Stream}
-		if b.Plain == 0 {
-			e = b.Entries[i]
-		}
-		t := InFlightTuple{Stream: g.Streams[e.Stream], From: b.From}
-		t.Values = slices.Clone(b.Values[offset:][:len(t.Stream.Fields)])
-		if len(b.Times) > 0 {
-			t.Time = b.Times[i]
-		}
+	for t := range g.Tuples(b) {
+		t.Values = slices.Clone(t.Values)
 		tuples = append(tuples, t)
-		offset += g.ValueCount(&e)
 	}
 	return tuples
 }

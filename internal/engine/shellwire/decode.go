@@ -43,6 +43,12 @@ func (d *decoder) message(text []byte, m *Message) error {
 			m.Pid, _ = d.integer()
 		case "batched":
 			m.Batched, _ = d.integer()
+		case "managed":
+			m.Managed, _ = d.integer()
+		case "narrow_integers":
+			m.NarrowIntegers = string(d.raw()) == "true"
+		case Actions:
+			d.each('[', ']', func() { m.Actions = append(m.Actions, d.value(0)) })
 		case "msg":
 			m.Text = readable(d.value(0))
 		case "level":

@@ -24,6 +24,10 @@ type decoder struct {
 	pos     int
 	err     error
 	scratch []byte
+	// items is a stack with the items of the collections that are being read.
+	items []value.Value
+	// typed says that the text is typed JSON, and wide that all of its integers that fit are of the kind Int64.
+	typed, wide bool
 }
 
 func (d *decoder) fail(want string) {
@@ -103,16 +107,18 @@ func (d *decoder) value(depth int) value.Value {
 		d.fail("less nesting")
 		return value.Value{}
 	case c == '[':
-		var items []value.Value
-		d.each('[', ']', func() { items = append(items, d.value(depth+1)) })
-		return List(items...)
+		first := len(d.items)
+		d.each('[', ']', func() { d.push(d.value(depth + 1)) })
+		return d.pop(value.KindList, first)
 	case c == '{':
-		var items []value.Value
+		first := len(d.items)
 		d.each('{', '}', func() {
-			key := value.String(string(d.key()))
-			items = append(items, key, d.value(depth+1))
+			d.push(value.String(string(d.key())))
+			d.push(d.value(depth + 1))
 		})
-		return Map(items...)
+		return d.pop(value.KindMap, first)
+	case c >= '0' && c <= '9':
+		return d.number()
 	case d.take("null"):
 		return value.Value{}
 	case d.take("true"):
@@ -128,6 +134,21 @@ func (d *decoder) value(depth int) value.Value {
 	default:
 		return d.number()
 	}
+}
+
+func (d *decoder) push(item value.Value) { d.items = append(d.items, item) }
+
+// pop makes a collection of the items from first on.
+func (d *decoder) pop(kind value.Kind, first int) (v value.Value) {
+	items := d.items[first:]
+	if d.typed && kind == value.KindMap && isTagged(items) {
+		v = d.untag(items[0].Text(), items[1])
+	} else {
+		v = collection(kind, items)
+	}
+	clear(items)
+	d.items = d.items[:first]
+	return v
 }
 
 func (d *decoder) number() value.Value {
@@ -148,6 +169,9 @@ func (d *decoder) number() value.Value {
 	n, err := strconv.ParseInt(string(text), 10, 64)
 	if err != nil {
 		return value.Text(value.KindBigInt, string(text))
+	}
+	if d.wide {
+		return value.Int64(n)
 	}
 	return narrowest(n)
 }

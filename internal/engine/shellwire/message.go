@@ -60,6 +60,12 @@ type Message struct {
 	// Batched is its version.
 	Command      string
 	Pid, Batched int
+	// Managed is the version of the managed protocol that the answer accepts. NarrowIntegers says that the child's
+	// integers get their kinds as on Storm's protocol, and are not all Int64.
+	Managed        int
+	NarrowIntegers bool
+	// Actions are the emits and other effects in a message of the managed protocol.
+	Actions []value.Value
 
 	// ID is as the child encoded it, so that it can go back unchanged. It is empty for null.
 	ID []byte
@@ -89,7 +95,8 @@ const infoLevel = 2
 
 func (m *Message) reset() {
 	clear(m.Tuple)
-	*m = Message{Anchors: m.Anchors[:0], Tuple: m.Tuple[:0], Stream: model.DefaultStream, NeedTaskIDs: true, Level: infoLevel}
+	clear(m.Actions)
+	*m = Message{Actions: m.Actions[:0], Anchors: m.Anchors[:0], Tuple: m.Tuple[:0], Stream: model.DefaultStream, NeedTaskIDs: true, Level: infoLevel}
 }
 
 // WantsTaskIDs reports whether the child waits to hear which tasks got its emit.

@@ -30,6 +30,12 @@ func (r *jsonReader) Last() string { return string(bytes.TrimSpace(r.frame)) }
 
 func (r *jsonReader) ExpectBatched() { r.batched = true }
 
+// ExpectTyped makes a reader of [JSON] take typed JSON, and no stray text.
+func ExpectTyped(reader Reader, narrowIntegers bool) {
+	d := &reader.(*jsonReader).decoder
+	d.typed, d.wide = true, !narrowIntegers
+}
+
 func (r *jsonReader) Read(m *Message) error {
 	for {
 		if err := r.readFrame(); err != nil {
@@ -40,8 +46,8 @@ func (r *jsonReader) Read(m *Message) error {
 			return r.explain(r.decoder.batchedMessage(r.frame, m))
 		}
 		err := r.decoder.message(r.frame, m)
-		if err == nil {
-			return nil
+		if err == nil || r.decoder.typed {
+			return r.explain(err)
 		}
 		if start := lastObject(r.frame); start > 0 && r.decoder.message(r.frame[start:], m) == nil && (m.Command != "" || m.Pid != 0) {
 			r.skip(r.frame[:start])
@@ -74,7 +80,7 @@ func (r *jsonReader) skip(text []byte) {
 func (r *jsonReader) readFrame() error {
 	r.frame = r.frame[:0]
 	if cap(r.frame) > 16*bufferBytes {
-		r.frame, r.decoder = nil, decoder{}
+		r.frame, r.decoder = nil, decoder{typed: r.decoder.typed, wide: r.decoder.wide}
 	}
 	for atLineStart := true; len(r.frame) <= MaxMessageBytes; {
 		piece, err := r.in.ReadSlice('\n')

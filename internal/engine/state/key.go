@@ -31,6 +31,9 @@ func FieldsKey(list value.Value) Key { return Key{list, formFields} }
 // TaskKey is the key of all tuples that reach the bolt's task with this index by any other grouping.
 func TaskKey(index int) Key { return Key{value.Int32(int32(index)), formTask} }
 
+// Task returns the index in a key from TaskKey.
+func (k Key) Task() (index int, ok bool) { return int(k.value.Int()), k.form == formTask }
+
 // Len is the number of fields.
 func (k Key) Len() int {
 	if k.form == formField {

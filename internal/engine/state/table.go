@@ -15,6 +15,8 @@ type Table[V any] struct {
 	store *Store
 	// expired is called when an entry's deadline is reached. The deadline is cleared before the call.
 	expired func(*Entry[V], instant.T) error
+	// passive says that deadlines are only stored.
+	passive bool
 
 	entries map[string]*Entry[V]
 	// slabs hold the entries at fixed addresses, where a snapshot can walk them while the map changes.
@@ -137,6 +139,9 @@ func (t *Table[V]) Remove(e *Entry[V]) {
 // SetDue sets the deadline of an entry that came from Edit, or clears it if due is 0.
 func (t *Table[V]) SetDue(e *Entry[V], due instant.T) {
 	e.due = due
+	if t.passive {
+		return
+	}
 	t.store.latest[t.domain] = max(t.store.latest[t.domain], due)
 	if due != 0 && (e.timerAt == 0 || due < e.timerAt) {
 		e.timerAt = due
@@ -207,7 +212,7 @@ func (t *Table[V]) evictIfFull() {
 func (t *Table[V]) load(r Record) error {
 	e := t.insert(string(r.Key))
 	e.dirty = true
-	if t.domain != NoTimers {
+	if t.domain != NoTimers || t.passive {
 		t.SetDue(e, r.Due)
 	}
 	return decode(r.Value, &e.Value)

@@ -1,6 +1,7 @@
 package taskinfo
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/gale/gale/internal/engine/flow"
@@ -46,6 +47,21 @@ type Pipelined interface {
 	Drain()
 }
 
+// BatchExecutor is a bolt of gale's own whose Execute may also process the tuples of [Info.Upcoming], and hold their
+// effects until it is called for each of them. It stops at the first that fails.
+type BatchExecutor interface {
+	// IsAhead reports whether the bolt holds such effects. Its next call must then be Execute, with the next tuple.
+	IsAhead() bool
+}
+
+// ExternalState is a bolt of gale's own whose working copy of its keyed state is in another process.
+type ExternalState interface {
+	// LoadState is called once the store has been restored.
+	LoadState() error
+	// SaveState brings the store up to date, just before its snapshot.
+	SaveState() error
+}
+
 // AckBuffer is a spout of gale's own that collects its acks and fails, to pass them on together.
 type AckBuffer interface {
 	// FlushAcks is called after each run of calls of Ack and Fail.
@@ -58,4 +74,15 @@ type Callbacks interface {
 	// NoteFailure records a failure of the named timer or window, and reports whether that is to become a dead
 	// letter. If not, its error crashes the task.
 	NoteFailure(name string, why error) bool
+}
+
+// HandleCallbackFailure takes the error of the named timer or window. It returns the error for the task to crash with,
+// or nil if the callback has failed so often that record has become a dead letter.
+func (i *Info) HandleCallbackFailure(name string, record value.Value, err error) error {
+	if err = fmt.Errorf("%.300s: %w", name, err); !i.Callbacks.NoteFailure(name, err) {
+		return err
+	}
+	i.Report(fmt.Errorf("a timer or a window keeps failing, and becomes a dead letter: %w", err))
+	i.Out.StoreDeadLetter(flow.DeadLetter{Kind: flow.Poison, Reason: err, Record: record})
+	return nil
 }

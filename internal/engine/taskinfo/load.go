@@ -27,4 +27,6 @@ type ReportedLoad struct {
 	ChildLatency atomic.Pointer[flow.Histogram]
 	// ChildDiedAt is when a child last died without naming the tuple that it was working on, or 0.
 	ChildDiedAt atomic.Int64
+	// ChildDeaths counts the deaths that have followed each other closely, up to that one.
+	ChildDeaths atomic.Int64
 }

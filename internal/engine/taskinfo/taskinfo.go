@@ -4,6 +4,7 @@ package taskinfo
 
 import (
 	"context"
+	"iter"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -60,6 +61,8 @@ type Info struct {
 	StoppedLineage func() string
 	// EmitRoom returns how many tuples a spout may emit in this call of Next, under its pending limit and its rate.
 	EmitRoom func() int
+	// Upcoming ranges, within Execute, over tuples that are sure to follow the current one. Their values are borrowed.
+	Upcoming iter.Seq[flow.InFlightTuple]
 	// GetsWatermarks says that watermarks reach this task.
 	GetsWatermarks bool
 }

@@ -32,6 +32,8 @@ type Label struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
 	model.Description
+	// ScriptArgs are the arguments of a Python program. They may hold secrets, so they stay out of its commands.
+	ScriptArgs []string `json:"scriptArgs,omitempty"`
 }
 
 // Manifest describes a Go topology.

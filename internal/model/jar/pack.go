@@ -40,12 +40,18 @@ type Contents struct {
 // binary takes longer than sending it. Equal contents give equal bytes.
 func Pack(w io.Writer, c Contents) error {
 	p := packer{zip.NewWriter(w), c}
-	if len(c.Binaries) > 0 {
-		if err := p.addProgram(); err != nil {
-			return err
+	for _, arg := range p.Args {
+		if !utf8.ValidString(arg) {
+			return fmt.Errorf("the argument %q is not UTF-8, so a jar cannot hold it", arg)
 		}
 	}
-	if err := p.addJSON(labelName, Label{Version, c.Name, model.Description{Topology: c.Topology, Conf: c.Conf}}); err != nil {
+	label := Label{Version: Version, Name: c.Name, Description: model.Description{Topology: c.Topology, Conf: c.Conf}}
+	if len(c.Binaries) == 0 {
+		label.ScriptArgs = c.Args
+	} else if err := p.addProgram(); err != nil {
+		return err
+	}
+	if err := p.addJSON(labelName, label); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.ExtraFiles)) {
@@ -67,11 +73,6 @@ type packer struct {
 }
 
 func (p packer) addProgram() error {
-	for _, arg := range p.Args {
-		if !utf8.ValidString(arg) {
-			return fmt.Errorf("the argument %q is not UTF-8, so a jar cannot hold it", arg)
-		}
-	}
 	m := Manifest{Version: Version, Binaries: map[string]string{}, Args: p.Args, NativeInputs: nativeInputs(&p.Topology)}
 	for _, platform := range slices.Sorted(maps.Keys(p.Binaries)) {
 		m.Binaries[platform] = path.Join(ReservedDir, platform, "worker")

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -244,4 +245,18 @@ func (a *archive) readManifest() error {
 	}
 	a.manifest = &m
 	return nil
+}
+
+// ScriptArgs returns the arguments of a Python program, from the directory that its jar was unpacked to. A directory
+// that gale has not packed has none.
+func ScriptArgs(dir string) ([]string, error) {
+	text, err := os.ReadFile(filepath.Join(dir, filepath.FromSlash(labelName)))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var label Label
+	if err == nil {
+		err = json.Unmarshal(text, &label)
+	}
+	return label.ScriptArgs, err
 }

@@ -79,10 +79,10 @@ func (f *Frame) Add(recording io.Reader) error {
 	return nil
 }
 
-// javaSampleInterval is that of the setting "profile" of Java's Flight Recorder.
-const javaSampleInterval = 10 * time.Millisecond
+// foldedSampleInterval is that of the setting "profile" of Java's Flight Recorder, which Python children use too.
+const foldedSampleInterval = 10 * time.Millisecond
 
-// AddFolded merges a JVM's samples into the tree. Each line has a component and its calls, with semicolons between
+// AddFolded merges a JVM's or Python's samples into the tree. Each line has a component and its calls, with semicolons between
 // them, and then a space and a count.
 func (f *Frame) AddFolded(samples io.Reader) error {
 	data, err := io.ReadAll(io.LimitReader(samples, maxProfile+1))
@@ -97,7 +97,7 @@ func (f *Frame) AddFolded(samples io.Reader) error {
 		if err != nil || space < 0 || strings.Count(line, ";") > maxDepth {
 			return fmt.Errorf("%.80q is no stack with a count", line)
 		}
-		nanos := int64(count) * int64(javaSampleInterval)
+		nanos := int64(count) * int64(foldedSampleInterval)
 		f.Nanos += nanos
 		at := f
 		for name := range strings.SplitSeq(line[:space], ";") {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -57,7 +58,7 @@ type flameGraph struct {
 	Root    *flame.Frame `json:"root,omitempty"`
 }
 
-// foldedSuffix marks the samples of a JVM's flight recording.
+// foldedSuffix marks the samples of a JVM's flight recording, or those of a worker's Python children.
 const foldedSuffix = ".folded"
 
 func (p Pages) flame(r *http.Request) (any, error) {
@@ -72,25 +73,30 @@ func (p Pages) flame(r *http.Request) (any, error) {
 			g.Failures = append(g.Failures, fmt.Sprintf("%s: %v", w.Address(), err))
 		}
 	}
+	// parts has the files of each worker's newest recording.
+	parts := map[string][]string{}
 	for _, w := range workers {
 		files, err := p.Logs.Files(ctx, id, w)
 		check(w, err)
 		for _, f := range files {
 			if strings.HasPrefix(f.Name, "recording-") && (strings.HasSuffix(f.Name, ".pprof") || strings.HasSuffix(f.Name, foldedSuffix)) {
-				g.Recordings[w.Address()] = f
+				if stemOf(f.Name) != stemOf(g.Recordings[w.Address()].Name) {
+					parts[w.Address()] = nil
+				}
+				g.Recordings[w.Address()], parts[w.Address()] = f, append(parts[w.Address()], f.Name)
 			}
 		}
 	}
 	digest := fnv.New64a()
-	fmt.Fprint(digest, g.Recordings)
+	fmt.Fprint(digest, g.Recordings, parts)
 	g.Version = fmt.Sprint(digest.Sum64())
 	if g.Version == r.FormValue("known") {
 		return g, nil
 	}
 	g.Root = &flame.Frame{Name: "all"}
 	for _, w := range workers {
-		if f, has := g.Recordings[w.Address()]; has {
-			err := p.addRecording(ctx, g.Root, id, w, f.Name)
+		for _, name := range parts[w.Address()] {
+			err := p.addRecording(ctx, g.Root, id, w, name)
 			if err != nil {
 				g.Version = "partial" // The page asks again.
 			}
@@ -100,6 +106,8 @@ func (p Pages) flame(r *http.Request) (any, error) {
 	g.Root.Prune()
 	return g, nil
 }
+
+func stemOf(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
 
 func (p Pages) isRecording(ctx context.Context, topologyID string) bool {
 	profiles, _ := gale.GetProfiles.Call(ctx, p.Nimbus, storm.IDArgs{ID: topologyID}) // The recordings are shown all the same.

@@ -29,7 +29,7 @@ type ControlledWorker struct {
 
 // New applies the controls of the spec.
 func New(worker *running.Worker, spec *workerlink.Spec, levels *Levels, log *slog.Logger) *ControlledWorker {
-	var subject profiled = &goProcess{}
+	var subject profiled = &goProcess{children: childSamplesIn(spec.PidDir)}
 	if host := worker.Host(); host != nil {
 		subject = hostProcess{host}
 	}

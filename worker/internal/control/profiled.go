@@ -2,6 +2,7 @@ package control
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"runtime"
 	"runtime/pprof"
@@ -18,8 +19,11 @@ type profiled interface {
 	stopRecording(path string) error
 }
 
-// goProcess is the worker itself, with Go's profiles.
-type goProcess struct{ recording bytes.Buffer }
+// goProcess is the worker itself, with Go's profiles. Its recordings include those of its Python children.
+type goProcess struct {
+	recording bytes.Buffer
+	children  childSamples
+}
 
 func (*goProcess) dumpStacks(path string) error { return saveProfile("goroutine", 2, path+".txt") }
 
@@ -28,12 +32,18 @@ func (*goProcess) dumpHeap(path string) error {
 	return saveProfile("heap", 0, path+".pprof")
 }
 
-func (g *goProcess) startRecording() error { return pprof.StartCPUProfile(&g.recording) }
+func (g *goProcess) startRecording() error {
+	if err := g.children.start(); err != nil {
+		return err
+	}
+	return pprof.StartCPUProfile(&g.recording)
+}
 
 func (g *goProcess) stopRecording(path string) error {
 	pprof.StopCPUProfile()
 	defer func() { g.recording = bytes.Buffer{} }()
-	return save(path+".pprof", g.recording.Bytes())
+	// The UI looks for the children's samples once it sees the worker's.
+	return errors.Join(g.children.stop(path+".folded"), save(path+".pprof", g.recording.Bytes()))
 }
 
 func saveProfile(name string, form int, file string) error {

@@ -205,6 +205,11 @@ func (a *barrierAligner) drain() (ready bool, err error) {
 }
 
 func (a *barrierAligner) passBarrier() (err error) {
+	if external, ok := a.instance.(taskinfo.ExternalState); ok {
+		if err := external.SaveState(); err != nil {
+			return err
+		}
+	}
 	id, snapshot := a.arriving, a.newSnapshot()
 	// The snapshot records whether the bolt has had its final flush, so that a restore does not repeat it. The ends of
 	// the senders cannot tell, since they arrive anew in each attempt, after its first barrier.

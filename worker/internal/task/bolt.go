@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 )
@@ -48,6 +49,8 @@ type bolt struct {
 	ackedAtCrash, progressAt int64
 	// wasIdle says that the task has processed no batch since it was parked.
 	wasIdle bool
+	// skipsWarmUp says that the bolt does not get all of its tuples. See withoutWarmUp.
+	skipsWarmUp bool
 
 	// These belong to the current instance. barriers and failures are nil without checkpoints.
 	timers   *timerService
@@ -88,10 +91,18 @@ func (b *bolt) runLoop(instanceCtx context.Context, instance any) (err error) {
 	if _, ok := instance.(topology.Ticker); ok {
 		defer b.startTicks()()
 	}
+	batchExecutor, _ := instance.(taskinfo.BatchExecutor)
 	for {
 		b.notifier.ClearInterrupt()
 		if err := context.Cause(instanceCtx); err != nil || b.attempt != nil && b.attempt.Context.Err() != nil {
 			return err
+		}
+		// No event may come between a tuple's effect on state and its emits.
+		if batchExecutor != nil && batchExecutor.IsAhead() {
+			if err := b.processBatch(code); err != nil {
+				return err
+			}
+			continue
 		}
 		if b.env.Phase() == Closing {
 			return b.flushAtEnd(instance)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
@@ -13,6 +14,11 @@ func (b *bolt) startCheckpoints(instanceCtx context.Context, instance any) error
 	inFlight, err := b.restore(instanceCtx, instance)
 	if err != nil {
 		return err
+	}
+	if external, ok := instance.(taskinfo.ExternalState); ok {
+		if err := external.LoadState(); err != nil {
+			return err
+		}
 	}
 	var traits checkpointing.Traits
 	if b.store.IsUsed() {

@@ -119,7 +119,7 @@ func (t *Task) open(instanceCtx context.Context, instance any) error {
 		GetsWatermarks:  slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.HasWatermarks }),
 	}
 	if b, isBolt := t.role.(*bolt); isBolt {
-		info.Blame, info.Callbacks = b.blame, &b.callbacks
+		info.Blame, info.Callbacks, info.Upcoming = b.blame, &b.callbacks, b.upcoming
 	} else if s, isSpout := t.role.(*spout); isSpout {
 		info.EmitRoom = s.emitRoom
 	}

@@ -12,7 +12,8 @@ import (
 // replay also reads input around that period, but the results for that come from incomplete state.
 func (b *bolt) withoutWarmUp(code topology.Bolt) topology.Bolt {
 	warms := conf.ReplayWarmUpMillis.Get(b.conf) > 0 || conf.ReplayCoolDownMillis.Get(b.conf) > 0
-	if !warms || !b.env.Info.Topology.IsSink(b.component.ID) {
+	b.skipsWarmUp = warms && b.env.Info.Topology.IsSink(b.component.ID)
+	if !b.skipsWarmUp {
 		return code
 	}
 	from, to, _ := conf.ReplayWritePeriod(b.conf)

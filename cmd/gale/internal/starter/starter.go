@@ -11,18 +11,20 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/gale/gale/internal/python"
 )
 
 // The templates are working projects, so that gale's own linters and tests cover them.
 //
-//go:embed goproject python
+//go:embed goproject python/*.py
 var projects embed.FS
 
 // newRepositoryFile matches what a hosting service puts into a new repository.
 var newRepositoryFile = regexp.MustCompile(`^(\.git|\.gitignore|\.gitattributes|(README|LICENSE)(\.\w+)?)$`)
 
 // ignoreRules keep the state of gale dev, and Python's files, out of the project's repository.
-const ignoreRules = "\n.gale/\n.venv/\n__pycache__/\n"
+const ignoreRules = "\n.gale/\n.venv/\n__pycache__/\nthird_party/gale-python/build/\n*.egg-info/\n"
 
 // Write creates a word count project in dir, which must be new, empty or a new repository. It returns the commands
 // that run it there.
@@ -50,10 +52,10 @@ func Write(language, dir string) (commands []string, _ error) {
 	}
 	if template == "python" {
 		return []string{
-			"python3 -m venv .venv && . .venv/bin/activate && pip install -r resources/requirements.txt",
-			"python3 -m unittest discover -s resources",
-			"gale dev topology.yaml",
-		}, nil
+			"gale dev app.py",
+			"python3 -m venv .venv && . .venv/bin/activate && pip install pytest ./" + pythonLibraryDir,
+			"pytest",
+		}, python.WriteProject(filepath.Join(dir, pythonLibraryDir))
 	}
 	return []string{"go mod tidy", "go test", "gale dev ."}, writeModule(dir, filepath.Base(absolute))
 }

@@ -12,6 +12,7 @@ from collections import deque
 from typing import Any
 
 from .encodings import Encoding
+from .sampler import Sampler
 
 BUFFER_BYTES = 64 << 10
 FLUSH_SECONDS = 0.005
@@ -25,8 +26,8 @@ class Link:
     sends it while user code runs, since that may block at any time. Any thread may write.
     """
 
-    def __init__(self, encoding: Encoding) -> None:
-        self.encoding = encoding
+    def __init__(self, encoding: Encoding, sampler: Sampler) -> None:
+        self.encoding, self._sampler = encoding, sampler
         # The owner keeps here what it has received and not yet handled.
         self.queue: deque[Any] = deque()
         self._output = open(os.dup(1), "wb", buffering=BUFFER_BYTES)  # noqa: SIM115
@@ -71,6 +72,7 @@ class Link:
         queued, checked_at = 0, time.monotonic()
         while self._busy.wait():
             time.sleep(FLUSH_SECONDS)
+            self._sampler.poll()
             with self._flushing, contextlib.suppress(OSError):
                 if time.monotonic() - checked_at >= ALIVE_SECONDS:
                     # A batch may take longer than the time-out, which is meant for one message.

@@ -8,6 +8,7 @@ from typing import Any
 from .adapters import BoltAdapter, SpoutAdapter
 from .library import Library
 from .link import Link
+from .sampler import Sampler
 
 VERSION = 1
 # The adapters depend on pystorm's private methods, so each release is checked before it is added.
@@ -18,7 +19,11 @@ def install(pystorm: Any) -> None:
     """Lets the components of pystorm accept the worker's offer of the batched protocol."""
     offered = os.environ.get("GALE_MULTILANG_BATCHED", "").split(",")
     release = getattr(pystorm, "__version__", None)
-    if str(VERSION) not in offered or release not in KNOWN_RELEASES:
+    if release not in KNOWN_RELEASES:
+        return
+    if "GALE_MULTILANG_MANAGED" in os.environ:
+        pystorm.Component.run = lambda component: run_managed(pystorm, component)
+    if str(VERSION) not in offered:
         return
     library = Library(pystorm)
     read_handshake = pystorm.Component.read_handshake
@@ -39,11 +44,21 @@ def install(pystorm: Any) -> None:
         finally:
             del component.send_message
         adapter = BoltAdapter if isinstance(component, pystorm.Bolt) else SpoutAdapter
-        adapter(pystorm, component, context, Link(encoding)).attach(library)
+        # The worker writes these modules into a folder of its directory for process ids.
+        pid_dir = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+        link = Link(encoding, Sampler(pid_dir, context["componentid"]))
+        adapter(pystorm, component, context, link).attach(library)
         return conf, context
 
     library.trust(negotiate)
     pystorm.Component.read_handshake = negotiate
+
+
+def run_managed(pystorm: Any, component: Any) -> None:
+    """Runs a bolt that keeps its state in gale's checkpoints."""
+    from gale._runtime.pystorm_bolt import serve
+
+    serve(pystorm, component)
 
 
 def uses_standard_streams(serializer: Any) -> bool:

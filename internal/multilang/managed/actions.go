@@ -1,0 +1,43 @@
+package managed
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/topology"
+)
+
+// The actions that are objects, by their field "do".
+const (
+	doEmit       = "emit"
+	doReject     = "reject"
+	doFail       = "fail"
+	doCallback   = "callback"
+	doReached    = "reached"
+	doPartitions = "partitions"
+)
+
+var errUnfinished = errors.New("the child has not finished its tuple")
+
+func streamOf(action fields) string { return cmp.Or(action.text("stream"), model.DefaultStream) }
+
+func errUnknownAction(action value.Value) error {
+	return fmt.Errorf("the child has sent the action %.200v, which is unknown or out of place", topology.Value(action))
+}
+
+// transientError is an exception that tells of an outage. See flow.IsTransient.
+type transientError struct{ error }
+
+func (transientError) Temporary() bool { return true }
+
+// errorOf returns the exception that an action describes.
+func errorOf(action fields) error {
+	err := errors.New(cmp.Or(action.text("error"), "the child has failed the tuple"))
+	if action.flag("transient") {
+		return transientError{err}
+	}
+	return err
+}

@@ -1,0 +1,23 @@
+package managed
+
+import (
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model"
+)
+
+// Code returns the code of a component whose child speaks the managed protocol.
+func Code(c model.Component) *blueprint.Component {
+	maxInFlight, pipelined := conf.ShellMaxInFlight.Lookup(c.Conf)
+	return &blueprint.Component{Component: c, MayHaveState: c.Role == model.Bolt && !pipelined, HasWindows: c.Windows != nil, New: func() any {
+		switch {
+		case c.Role == model.Spout && c.Source.Replays:
+			return ReplayingSpout{&Spout{argv: c.Command}}
+		case c.Role == model.Spout:
+			return &Spout{argv: c.Command}
+		case pipelined:
+			return newPipelinedBolt(c.Command, maxInFlight)
+		}
+		return NewBolt(c.Command)
+	}}
+}

@@ -1,0 +1,68 @@
+package managed
+
+import (
+	"strconv"
+
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/value"
+)
+
+// maxInputBytes is the size at which a request takes no further input.
+const maxInputBytes = 256 << 10
+
+// inputEncoder encodes the inputs of one request, in groups that each have one sender and one stream.
+type inputEncoder struct {
+	count   int
+	encoded []byte
+	// These belong to the open group. times is empty if its tuples have none.
+	stream *flow.Stream
+	from   int
+	times  []byte
+}
+
+func inputOf(t flow.Tuple) flow.InFlightTuple {
+	return flow.InFlightTuple{Stream: t.Stream(), From: t.From(), Values: t.Values(), Time: t.Time()}
+}
+
+func (e *inputEncoder) add(t flow.InFlightTuple) {
+	if t.Stream == e.stream && t.From == e.from && (t.Time != 0) == (len(e.times) > 0) {
+		e.encoded = append(e.encoded, ',')
+	} else {
+		e.beginGroup(t)
+	}
+	e.encoded = shellwire.AppendTypedList(e.encoded, t.Values)
+	if t.Time != 0 {
+		e.times = strconv.AppendInt(append(e.times, ','), nanosOf(t.Time).Int(), 10)
+	}
+	e.count++
+}
+
+func (e *inputEncoder) isFull() bool { return len(e.encoded) >= maxInputBytes }
+
+func (e *inputEncoder) beginGroup(t flow.InFlightTuple) {
+	if e.stream != nil {
+		e.endGroup()
+		e.encoded = append(e.encoded, ',')
+	}
+	e.stream, e.from = t.Stream, t.From
+	e.encoded = shellwire.AppendTyped(append(e.encoded, `{"comp":`...), value.String(t.Stream.Source.ID))
+	e.encoded = shellwire.AppendTyped(append(e.encoded, `,"stream":`...), value.String(t.Stream.ID))
+	e.encoded = strconv.AppendInt(append(e.encoded, `,"task":`...), int64(t.From), 10)
+	e.encoded = append(e.encoded, `,"tuples":[`...)
+}
+
+func (e *inputEncoder) endGroup() {
+	if len(e.times) > 0 {
+		e.encoded = append(append(e.encoded, `],"times":[`...), e.times[1:]...)
+	}
+	e.encoded, e.times, e.stream = append(e.encoded, `]}`...), e.times[:0], nil
+}
+
+// moveTo appends the inputs to a request as its field "inputs", and leaves the encoder empty. There is at least one.
+func (e *inputEncoder) moveTo(request []byte) []byte {
+	e.endGroup()
+	request = append(append(append(request, `,"inputs":[`...), e.encoded...), ']')
+	e.encoded, e.count = e.encoded[:0], 0
+	return request
+}

@@ -1,0 +1,146 @@
+package managed
+
+import (
+	"fmt"
+
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/topology"
+)
+
+var timeDomains = map[string]state.TimeDomain{"processing": state.ProcessingTime, "event": state.EventTime}
+
+// mirror keeps a copy of a child's keyed state in the task's store, as of the last barrier. Checkpoints save and
+// restore that copy as they do a Go bolt's state. The child has the timers, and the mirror only knows the next ones.
+type mirror struct {
+	tables map[string]*state.Table[topology.Value]
+	timers map[string]*state.ExternalTimers
+	// keys is nil if there is nothing to save.
+	keys *keyCodec
+	// stale says that the child has run the user's code since the last save.
+	stale bool
+}
+
+func newMirror(info *taskinfo.Info, declared []value.Value, fire func(clock string, until instant.T) error) (m *mirror, err error) {
+	m = &mirror{tables: map[string]*state.Table[topology.Value]{}, timers: map[string]*state.ExternalTimers{}}
+	for _, declaration := range declared {
+		name, clock := fieldsOf(declaration).text("name"), fieldsOf(declaration).text("clock")
+		m.tables[name], err = state.NewPassiveTable[topology.Value](info.State, name)
+		if domain, timed := timeDomains[clock]; err == nil && timed && m.timers[clock] == nil {
+			m.timers[clock], err = state.NewExternalTimers(info.State, domain, func(until instant.T) error { return fire(clock, until) })
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(m.tables) > 0 && takesCheckpoints(info) {
+		m.keys = newKeyCodec(info)
+	}
+	return m, nil
+}
+
+func (m *mirror) noteInput(t flow.InFlightTuple) {
+	if m.keys != nil {
+		m.keys.noteInput(t)
+	}
+}
+
+func (m *mirror) noteResult(result fields) {
+	m.stale = true
+	for clock, timers := range m.timers {
+		reported := fieldsOf(fieldsOf(result.get("timers")).get(clock))
+		timers.Set(reported.instant("next"), reported.instant("latest"))
+	}
+}
+
+// load sends the restored state to the child.
+func (m *mirror) load(c *client) (err error) {
+	for name, table := range m.tables {
+		var entries []byte
+		send := func() {
+			c.begin("load", object{"state": name})
+			c.request = append(append(append(c.request, `,"entries":[`...), entries[1:]...), ']')
+			entries = entries[:0]
+			var result fields
+			result, err = c.finish(nil)
+			m.noteResult(result)
+		}
+		table.All(func(key state.Key, v topology.Value) bool {
+			entry := []value.Value{m.keys.encode(key), value.Value(v), nanosOf(table.Find(key).Due())}
+			entries = shellwire.AppendTypedList(append(entries, ','), entry)
+			if len(entries) >= maxInputBytes {
+				send()
+			}
+			return err == nil
+		})
+		if len(entries) > 0 {
+			send()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// save takes the keys that the child has changed since the last save.
+func (m *mirror) save(c *client) error {
+	if m.keys == nil || !m.stale {
+		return nil
+	}
+	m.stale = false
+	var table *state.Table[topology.Value]
+	_, err := c.call("save", nil, func(action value.Value) error {
+		if action.IsString() {
+			table = m.tables[action.Text()]
+			return nil
+		} else if table == nil || action.Kind() != value.KindList {
+			return errUnknownAction(action)
+		}
+		return m.apply(table, action.Items())
+	})
+	m.keys.forgetUnused(m.has)
+	return err
+}
+
+// apply takes a key with its value and its deadline, or a key alone that is deleted.
+func (m *mirror) apply(table *state.Table[topology.Value], change []value.Value) error {
+	if len(change) != 1 && len(change) != 3 {
+		return errUnknownAction(shellwire.List(change...))
+	}
+	key, plain, aliased := m.keys.decode(change[0])
+	if aliased {
+		remove(table, plain)
+	}
+	switch {
+	case len(change) == 1:
+		remove(table, key)
+	// A checkpoint with such a value could be written, but not read.
+	case change[1].Size() > state.MaxValueBytes:
+		return fmt.Errorf("the value of the key %.200v is larger than %d MiB, or nests deeper than %d levels", topology.Value(change[0]), state.MaxValueBytes>>20, value.MaxDepth)
+	default:
+		e := table.Edit(key)
+		e.Value = topology.Value(change[1])
+		table.SetDue(e, instantOf(change[2]))
+	}
+	return nil
+}
+
+func remove(table *state.Table[topology.Value], key state.Key) {
+	if e := table.Find(key); e != nil {
+		table.Remove(e)
+	}
+}
+
+func (m *mirror) has(key state.Key) bool {
+	for _, table := range m.tables {
+		if table.Find(key) != nil {
+			return true
+		}
+	}
+	return false
+}

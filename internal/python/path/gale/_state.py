@@ -1,0 +1,191 @@
+"""Keyed state and timers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, MutableMapping
+from datetime import datetime, timedelta
+from typing import Any, TypeVar, overload
+
+from ._collectors import Collector
+from ._table import Entry, Table
+from ._time import LAST, duration_nanos, nanos_of, time_of
+from ._windows import Clock, EventTime, ProcessingTime
+from ._wire import ATOMS
+
+V = TypeVar("V")
+D = TypeVar("D")
+_REQUIRED: Any = object()
+
+
+class State(Table, MutableMapping[Any, V]):
+    """Keyed state: a dict of the task's keys that is saved in each checkpoint.
+
+    Make it an attribute of a Bolt, in its class, its constructor or its open.
+    Checkpoints find it by the bolt's id and the attribute's name, so keep both when the
+    code changes. A value may be changed in place, until the bolt's method returns.
+
+    Args:
+        default: Makes the value of a new key, as in a defaultdict.
+        expire_after: Deletes a key that was not subscripted for so long, by the wall
+            clock.
+    """
+
+    def __init__(
+        self,
+        default: Callable[[], V] | None = None,
+        *,
+        expire_after: timedelta | None = None,
+    ) -> None:
+        super().__init__()
+        if default is not None and not callable(default):
+            raise TypeError("the default must make a value, as int or list does")
+        self._default = default
+        self._ttl = 0
+        if expire_after is not None:
+            self._ttl, self._clock = duration_nanos(expire_after), ProcessingTime._name
+            if self._ttl <= 0:
+                raise ValueError("expire_after must be above 0")
+
+    def __getitem__(self, key: Any) -> V:
+        entry = self._entries.get(key)
+        if entry is None:
+            self._check_attached()
+            if self._default is None:
+                raise KeyError(key)
+            entry = self._insert(key, self._default())
+        elif entry.dirty:
+            self._scope.edited = True
+        else:
+            self._touch(entry)
+        if self._ttl:
+            self._renew(entry)
+        return entry.value  # type: ignore[no-any-return]
+
+    def __setitem__(self, key: Any, value: V) -> None:
+        entry = self._entries.get(key)
+        if entry is None:
+            entry = self._insert(key, value)
+        elif entry.dirty:
+            self._scope.edited = True
+        else:
+            self._touch(entry)
+        entry.value = value
+        if self._ttl:
+            self._renew(entry)
+
+    def _renew(self, entry: Entry) -> None:
+        self._set_due(entry, min(self._scope.now + self._ttl, LAST))
+
+    def __delitem__(self, key: Any) -> None:
+        self._remove(self._entries[key])
+
+    def __contains__(self, key: object) -> bool:
+        self._check_attached()
+        return key in self._entries
+
+    def __iter__(self) -> Iterator[Any]:
+        """Ranges over the task's keys. The loop may delete them."""
+        self._check_attached()
+        return (key for key in list(self._entries) if key in self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"State({ {key: entry.value for key, entry in self._entries.items()} })"
+
+    @overload
+    def get(self, key: Any, /) -> V | None: ...
+    @overload
+    def get(self, key: Any, /, default: V | D) -> V | D: ...
+    def get(self, key: Any, /, default: Any = None) -> Any:
+        """Returns the key's value or the default, and makes no value."""
+        entry = self._entries.get(key)
+        if entry is None:
+            self._check_attached()
+            return default
+        if type(entry.value) not in ATOMS:
+            self._touch(entry)
+        return entry.value
+
+    @overload
+    def pop(self, key: Any, /) -> V: ...
+    @overload
+    def pop(self, key: Any, /, default: V | D) -> V | D: ...
+    def pop(self, key: Any, /, default: Any = _REQUIRED) -> Any:
+        """Deletes the key's value, and returns it or the default."""
+        entry = self._entries.get(key)
+        if entry is None:
+            self._check_attached()
+            if default is _REQUIRED:
+                raise KeyError(key)
+            return default
+        value = entry.value
+        self._remove(entry)
+        return value
+
+    def setdefault(self, key: Any, default: Any = None, /) -> V:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def items(self) -> Any:
+        """Returns the task's keys with their values. This renews no time to live."""
+        return [(key, self.get(key)) for key in self]
+
+    def values(self) -> Any:
+        """Returns the task's values. This renews no time to live."""
+        return [self.get(key) for key in self]
+
+    def clear(self) -> None:
+        for key in self:
+            del self[key]
+
+
+class Timers(Table):
+    """At most one timer for each of a task's keys. Timers are saved as State is.
+
+    Make it an attribute of a Bolt, in its constructor or its open.
+
+    Args:
+        clock: gale.EventTime or gale.ProcessingTime.
+        fire: Is called with the key, the timer's time and a collector, between the
+            bolt's other calls. In event time, its emits have the timer's time.
+    """
+
+    def __init__(
+        self, clock: Clock, fire: Callable[[Any, datetime, Collector], None]
+    ) -> None:
+        super().__init__()
+        if not isinstance(clock, Clock):
+            raise TypeError("the clock must be gale.EventTime or gale.ProcessingTime")
+        self._clock, self._fire = clock._name, fire
+
+    def set(self, key: Any, at: datetime) -> None:
+        """Sets the key's timer, in place of any that it has."""
+        due = nanos_of(at)
+        entry = self._entries.get(key) or self._insert(key, None)
+        self._touch(entry)
+        self._set_due(entry, due)
+
+    def get(self, key: Any) -> datetime | None:
+        """Returns the time of the key's timer, if it has one."""
+        entry = self._entries.get(key)
+        return None if entry is None or entry.due is None else time_of(entry.due)
+
+    def cancel(self, key: Any) -> None:
+        """Removes the key's timer, if it has one."""
+        if entry := self._entries.get(key):
+            self._remove(entry)
+
+    def _expire(self, entry: Entry, at: int, out: Collector) -> None:
+        key, due = entry.key, time_of(at)
+        self._remove(entry)
+        out._set_due(at if self._clock == EventTime._name else None)
+        try:
+            self._fire(key, due, out)
+            self._scope.callback_succeeded = True
+        except Exception as error:  # noqa: BLE001
+            name = f"the timer {self._name!r} of the key {key!r} at {due.isoformat()}"
+            self._scope.callback_failed(error, name, {"key": key, "due": due}, out)
+        out._set_due(None)
