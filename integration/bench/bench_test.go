@@ -54,6 +54,7 @@ func BenchmarkPeers(b *testing.B) {
 			b.Run(s.name, func(b *testing.B) { runKafka(b, s) })
 		}
 	})
+	pythonRows(b)
 }
 
 // BenchmarkStall watches the memory of two workers for ten minutes, behind a sink that takes nothing.

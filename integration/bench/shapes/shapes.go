@@ -178,3 +178,10 @@ var Sentences = sync.OnceValue(func() []string {
 	}
 	return sentences
 })
+
+// These rows compare gale's Python package with other systems for Python.
+const (
+	PythonWordCountRow = "python-wordcount"
+	PythonWindowsRow   = "python-windows"
+	PythonLatencyRow   = "python-latency"
+)

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/topology"
@@ -26,6 +29,15 @@ func streamOf(action fields) string { return cmp.Or(action.text("stream"), model
 
 func errUnknownAction(action value.Value) error {
 	return fmt.Errorf("the child has sent the action %.200v, which is unknown or out of place", topology.Value(action))
+}
+
+// tuplesOf ranges over the tuples in an action that is a list. A stream of one field has a tuple for each value.
+func tuplesOf(list value.Value, info *taskinfo.Info) iter.Seq[[]value.Value] {
+	width := len(list.Items())
+	if width > 1 && len(info.OutputFields(model.DefaultStream)) == 1 {
+		width = 1
+	}
+	return slices.Chunk(list.Items(), max(width, 1))
 }
 
 // transientError is an exception that tells of an outage. See flow.IsTransient.

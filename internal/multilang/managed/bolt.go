@@ -188,7 +188,9 @@ func (b *Bolt) endIfAnswered(failed bool) error {
 func (b *Bolt) apply(action value.Value, in *flow.Tuple) (err error) {
 	defer flow.CatchMisuse(&err)
 	if action.Kind() == value.KindList {
-		b.out.Emit(b.out.DefaultRoute(), 0, action.Items())
+		for tuple := range tuplesOf(action, b.client.info) {
+			b.out.Emit(b.out.DefaultRoute(), 0, tuple)
+		}
 		return nil
 	}
 	switch f := fieldsOf(action); f.text("do") {

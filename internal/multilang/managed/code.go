@@ -9,7 +9,7 @@ import (
 // Code returns the code of a component whose child speaks the managed protocol.
 func Code(c model.Component) *blueprint.Component {
 	maxInFlight, pipelined := conf.ShellMaxInFlight.Lookup(c.Conf)
-	return &blueprint.Component{Component: c, MayHaveState: c.Role == model.Bolt && !pipelined, HasWindows: c.Windows != nil, New: func() any {
+	newInstance := func() any {
 		switch {
 		case c.Role == model.Spout && c.Source.Replays:
 			return ReplayingSpout{&Spout{argv: c.Command}}
@@ -19,5 +19,9 @@ func Code(c model.Component) *blueprint.Component {
 			return newPipelinedBolt(c.Command, maxInFlight)
 		}
 		return NewBolt(c.Command)
-	}}
+	}
+	return &blueprint.Component{
+		Component: c, New: newInstance, Replays: func() bool { return c.Source.Replays },
+		MayHaveState: c.Role == model.Bolt && !pipelined, HasWindows: c.Windows != nil,
+	}
 }

@@ -19,6 +19,8 @@ type inputEncoder struct {
 	stream *flow.Stream
 	from   int
 	times  []byte
+	// tuples and values count those of the open group. Its values stand in one list, which is quicker to decode.
+	tuples, values int
 }
 
 func inputOf(t flow.Tuple) flow.InFlightTuple {
@@ -26,12 +28,16 @@ func inputOf(t flow.Tuple) flow.InFlightTuple {
 }
 
 func (e *inputEncoder) add(t flow.InFlightTuple) {
-	if t.Stream == e.stream && t.From == e.from && (t.Time != 0) == (len(e.times) > 0) {
-		e.encoded = append(e.encoded, ',')
-	} else {
+	if t.Stream != e.stream || t.From != e.from || (t.Time != 0) != (len(e.times) > 0) {
 		e.beginGroup(t)
 	}
-	e.encoded = shellwire.AppendTypedList(e.encoded, t.Values)
+	for _, v := range t.Values {
+		if e.values++; e.values > 1 {
+			e.encoded = append(e.encoded, ',')
+		}
+		e.encoded = shellwire.AppendTyped(e.encoded, v)
+	}
+	e.tuples++
 	if t.Time != 0 {
 		e.times = strconv.AppendInt(append(e.times, ','), nanosOf(t.Time).Int(), 10)
 	}
@@ -49,14 +55,15 @@ func (e *inputEncoder) beginGroup(t flow.InFlightTuple) {
 	e.encoded = shellwire.AppendTyped(append(e.encoded, `{"comp":`...), value.String(t.Stream.Source.ID))
 	e.encoded = shellwire.AppendTyped(append(e.encoded, `,"stream":`...), value.String(t.Stream.ID))
 	e.encoded = strconv.AppendInt(append(e.encoded, `,"task":`...), int64(t.From), 10)
-	e.encoded = append(e.encoded, `,"tuples":[`...)
+	e.encoded = append(e.encoded, `,"values":[`...)
 }
 
 func (e *inputEncoder) endGroup() {
 	if len(e.times) > 0 {
 		e.encoded = append(append(e.encoded, `],"times":[`...), e.times[1:]...)
 	}
-	e.encoded, e.times, e.stream = append(e.encoded, `]}`...), e.times[:0], nil
+	e.encoded = append(strconv.AppendInt(append(e.encoded, `],"count":`...), int64(e.tuples), 10), '}')
+	e.times, e.stream, e.tuples, e.values = e.times[:0], nil, 0, 0
 }
 
 // moveTo appends the inputs to a request as its field "inputs", and leaves the encoder empty. There is at least one.

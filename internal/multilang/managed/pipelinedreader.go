@@ -54,7 +54,11 @@ func (b *PipelinedBolt) finishTuple() (int64, error) {
 			b.out.SendAck(flow.Ack, in)
 			return number.Int(), nil
 		case action.Kind() == value.KindList:
-			_, err = b.out.TryEmit(b.out.Route(model.DefaultStream), 0, anchors, action.Items())
+			for tuple := range tuplesOf(action, b.client.info) {
+				if _, err = b.out.TryEmit(b.out.Route(model.DefaultStream), 0, anchors, tuple); err != nil {
+					break
+				}
+			}
 		case f.text("do") == doEmit:
 			_, err = b.out.TryEmit(b.out.Route(streamOf(f)), int(f.integer("task")), anchors, f.list("tuple"))
 		case f.text("do") == doReject:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import count
 from typing import Any
@@ -14,8 +14,7 @@ from ._wire import ATOMS, to_wire
 DEFAULT = "default"
 # This many actions are sent at once, so that backpressure reaches a long loop of emits.
 MAX_ACTIONS = 4096
-# No emit has this many values, so none takes the fast path.
-_NO_WIDTH = -1
+_MISSING: Any = object()
 
 
 class _Emitter:
@@ -27,13 +26,52 @@ class _Emitter:
     ) -> None:
         self._streams, self._actions = streams, actions
         self._flush = flush or (lambda: None)
+        self._has_one_field = len(streams.get(DEFAULT, ())) == 1
         self._is_open = False
-        self._width = _NO_WIDTH
+        # An emit whose values have these types takes the fast path. None does while the
+        # set is empty, so the fast path needs no other check.
+        self._fast_types: set[type] = set()
 
     def _set_open(self, is_open: bool) -> None:
         self._is_open = is_open
-        has_default = is_open and DEFAULT in self._streams
-        self._width = len(self._streams[DEFAULT]) if has_default else _NO_WIDTH
+        if is_open:
+            self._fast_types.update(ATOMS)
+        else:
+            self._fast_types.clear()
+
+    def _add_fast_path(self, emit: Callable[..., None]) -> None:
+        """Hides the method emit behind a shortcut for plain values on the default stream.
+
+        The usual widths have a function each, which takes a third of the time.
+        """
+        fast, append = self._fast_types, self._actions.append
+        width = len(self._streams.get(DEFAULT, ()))
+
+        def emit_one(a: Any = _MISSING, /, *rest: Any, **options: Any) -> None:
+            if type(a) in fast and not (rest or options):
+                append((a,))
+            else:
+                emit(*(() if a is _MISSING else (a, *rest)), **options)
+
+        def emit_two(
+            a: Any = _MISSING, b: Any = _MISSING, /, *rest: Any, **options: Any
+        ) -> None:
+            if type(a) in fast and type(b) in fast and not (rest or options):
+                append((a, b))
+            else:
+                emit(*(v for v in (a, b, *rest) if v is not _MISSING), **options)
+
+        def emit_more(*values: Any, **options: Any) -> None:
+            if (
+                len(values) == width
+                and not options
+                and fast.issuperset(map(type, values))
+            ):
+                append(values)
+            else:
+                emit(*values, **options)
+
+        self.__dict__["emit"] = (emit, emit_one, emit_two, emit_more)[min(width, 3)]
 
     def _append(self, action: Any) -> None:
         if not self._is_open:
@@ -63,7 +101,7 @@ class _Emitter:
                 f"the stream {stream!r} has the fields {list(fields)}, but the emit has "
                 f"{len(values)} values: {tuple(values)!r:.300}"
             )
-        action: dict[str, Any] = {"do": "emit", "tuple": values}
+        action: dict[str, Any] = {"do": "emit", "tuple": to_wire(values)}
         if stream != DEFAULT:
             action["stream"] = stream
         if time is not None:
@@ -99,16 +137,6 @@ class Collector(_Emitter):
             time: The tuple's event time, in place of the input's.
             task: The task that gets the tuple, on a direct stream.
         """
-        for value in values:
-            if type(value) not in ATOMS:
-                values = to_wire(values)
-                break
-        if len(values) == self._width and stream is DEFAULT and time is None is task:
-            actions = self._actions
-            actions.append(values)
-            if len(actions) >= MAX_ACTIONS:
-                self._flush()
-            return
         if time is not None and not self._sets_time:
             raise ValueError(
                 "an async or batch bolt cannot set event time; do that in a Bolt before it"
@@ -116,7 +144,25 @@ class Collector(_Emitter):
         action = self._emit_action(values, stream, time, task)
         if self._due is not None:
             action["due"] = self._due
-        self._append(action)
+        self._append(_shorten(action))
+
+    def emit_each(self, values: Iterable[Any]) -> None:
+        """Sends a tuple for each value, on a default stream that has one field.
+
+        It does what a loop of emits would, and is much faster.
+        """
+        if isinstance(values, (str, bytes)):
+            raise TypeError(f"emit_each takes a list of values, and not {values!r:.80}")
+        if (
+            type(values) is list
+            and 0 < len(values) <= MAX_ACTIONS
+            and self._has_one_field
+            and self._fast_types.issuperset(map(type, values))
+        ):
+            self._actions.append(values[:])
+        else:
+            for value in values:
+                self.emit(value)
 
     def reject(self, reason: object) -> None:
         """Stores the current input as a dead letter. Use it if no retry can help."""
@@ -128,7 +174,7 @@ class Collector(_Emitter):
         self._due = due
         self._set_open(True)
         if due is not None:
-            self._width = _NO_WIDTH
+            self._fast_types.clear()
 
     @classmethod
     def _for_one_input(cls, streams: Mapping[str, Sequence[str]]) -> Collector:
@@ -181,7 +227,6 @@ class SpoutCollector(_Emitter):
         # The worker tracks numbers, so an id may be any object and comes back as it is.
         self._ids: dict[int, Any] = {}
         self._numbers = count(1)
-        self._emitted = 0
 
     def emit(
         self,
@@ -200,20 +245,7 @@ class SpoutCollector(_Emitter):
             time: The tuple's event time.
             task: The task that gets the tuple, on a direct stream.
         """
-        for value in values:
-            if type(value) not in ATOMS:
-                values = to_wire(values)
-                break
-        self._emitted += 1
-        if (
-            len(values) == self._width
-            and stream is DEFAULT
-            and id is None
-            and time is None is task
-        ):
-            self._append(values)
-        else:
-            self._track(self._emit_action(values, stream, time, task), id)
+        self._track(self._emit_action(values, stream, time, task), id)
 
     def reject(
         self, position: str, record: Any, reason: object, id: Any = None
@@ -223,7 +255,6 @@ class SpoutCollector(_Emitter):
         position says where the record is in the source. If there is an id, the spout's
         ack gets it once the record is stored.
         """
-        self._emitted += 1
         action = {"do": "reject", "position": str(position), "record": to_wire(record)}
         self._track({**action, "error": str(reason) or repr(reason)}, id)
 
@@ -250,4 +281,9 @@ class SpoutCollector(_Emitter):
         if id is not None:
             action["id"] = next(self._numbers)
             self._ids[action["id"]] = id
-        self._append(action)
+        self._append(_shorten(action))
+
+
+def _shorten(action: dict[str, Any]) -> Any:
+    """Returns an emit with nothing but its values as their list."""
+    return action["do"] == "emit" and len(action) == 2 and action["tuple"] or action

@@ -7,14 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar, overload
 
 from ._collectors import Collector
-from ._table import Entry, Table
+from ._table import MISSING, Table
 from ._time import LAST, duration_nanos, nanos_of, time_of
 from ._windows import Clock, EventTime, ProcessingTime
 from ._wire import ATOMS
 
 V = TypeVar("V")
 D = TypeVar("D")
-_REQUIRED: Any = object()
 
 
 class State(Table, MutableMapping[Any, V]):
@@ -47,52 +46,53 @@ class State(Table, MutableMapping[Any, V]):
                 raise ValueError("expire_after must be above 0")
 
     def __getitem__(self, key: Any) -> V:
-        entry = self._entries.get(key)
-        if entry is None:
-            self._check_attached()
+        value: V = self._dirty.get(key, MISSING)
+        if value is MISSING or self._ttl:
+            return self._get_or_make(key)
+        self._scope.edited = True
+        return value
+
+    def _get_or_make(self, key: Any) -> V:
+        value: V = self._edit(key)
+        if value is MISSING:
             if self._default is None:
                 raise KeyError(key)
-            entry = self._insert(key, self._default())
-        elif entry.dirty:
-            self._scope.edited = True
-        else:
-            self._touch(entry)
-        if self._ttl:
-            self._renew(entry)
-        return entry.value  # type: ignore[no-any-return]
+            value = self._default()
+            self._insert(key, value)
+        self._renew(key)
+        return value
 
     def __setitem__(self, key: Any, value: V) -> None:
-        entry = self._entries.get(key)
-        if entry is None:
-            entry = self._insert(key, value)
-        elif entry.dirty:
+        if key in self._dirty and not self._ttl:
+            self._dirty[key] = value
             self._scope.edited = True
-        else:
-            self._touch(entry)
-        entry.value = value
-        if self._ttl:
-            self._renew(entry)
+            return
+        if self._edit(key) is MISSING:
+            self._insert(key, value)
+        self._dirty[key] = value
+        self._renew(key)
 
-    def _renew(self, entry: Entry) -> None:
-        self._set_due(entry, min(self._scope.now + self._ttl, LAST))
+    def _renew(self, key: Any) -> None:
+        if self._ttl:
+            self._set_due(key, min(self._scope.now + self._ttl, LAST))
 
     def __delitem__(self, key: Any) -> None:
-        self._remove(self._entries[key])
+        self._remove(key)
 
     def __contains__(self, key: object) -> bool:
         self._check_attached()
-        return key in self._entries
+        return self._has(key)
 
     def __iter__(self) -> Iterator[Any]:
         """Ranges over the task's keys. The loop may delete them."""
         self._check_attached()
-        return (key for key in list(self._entries) if key in self._entries)
+        return filter(self._has, self._keys())
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._dirty) + len(self._clean)
 
     def __repr__(self) -> str:
-        return f"State({ {key: entry.value for key, entry in self._entries.items()} })"
+        return f"State({ {**self._clean, **self._dirty} })"
 
     @overload
     def get(self, key: Any, /) -> V | None: ...
@@ -100,29 +100,24 @@ class State(Table, MutableMapping[Any, V]):
     def get(self, key: Any, /, default: V | D) -> V | D: ...
     def get(self, key: Any, /, default: Any = None) -> Any:
         """Returns the key's value or the default, and makes no value."""
-        entry = self._entries.get(key)
-        if entry is None:
-            self._check_attached()
-            return default
-        if type(entry.value) not in ATOMS:
-            self._touch(entry)
-        return entry.value
+        value = self._dirty.get(key, self._clean.get(key, MISSING))
+        # The caller may change any other value in place.
+        if type(value) not in ATOMS:
+            value = self._edit(key)
+        return default if value is MISSING else value
 
     @overload
     def pop(self, key: Any, /) -> V: ...
     @overload
     def pop(self, key: Any, /, default: V | D) -> V | D: ...
-    def pop(self, key: Any, /, default: Any = _REQUIRED) -> Any:
+    def pop(self, key: Any, /, default: Any = MISSING) -> Any:
         """Deletes the key's value, and returns it or the default."""
-        entry = self._entries.get(key)
-        if entry is None:
-            self._check_attached()
-            if default is _REQUIRED:
-                raise KeyError(key)
-            return default
-        value = entry.value
-        self._remove(entry)
-        return value
+        value = self._edit(key)
+        if value is not MISSING:
+            self._remove(key)
+        elif default is MISSING:
+            raise KeyError(key)
+        return default if value is MISSING else value
 
     def setdefault(self, key: Any, default: Any = None, /) -> V:
         if key not in self:
@@ -164,23 +159,22 @@ class Timers(Table):
     def set(self, key: Any, at: datetime) -> None:
         """Sets the key's timer, in place of any that it has."""
         due = nanos_of(at)
-        entry = self._entries.get(key) or self._insert(key, None)
-        self._touch(entry)
-        self._set_due(entry, due)
+        if self._edit(key) is MISSING:
+            self._insert(key, None)
+        self._set_due(key, due)
 
     def get(self, key: Any) -> datetime | None:
         """Returns the time of the key's timer, if it has one."""
-        entry = self._entries.get(key)
-        return None if entry is None or entry.due is None else time_of(entry.due)
+        return time_of(self._dues[key]) if key in self._dues else None
 
     def cancel(self, key: Any) -> None:
         """Removes the key's timer, if it has one."""
-        if entry := self._entries.get(key):
-            self._remove(entry)
+        if self._has(key):
+            self._remove(key)
 
-    def _expire(self, entry: Entry, at: int, out: Collector) -> None:
-        key, due = entry.key, time_of(at)
-        self._remove(entry)
+    def _expire(self, key: Any, at: int, out: Collector) -> None:
+        due = time_of(at)
+        self._remove(key)
         out._set_due(at if self._clock == EventTime._name else None)
         try:
             self._fire(key, due, out)

@@ -13,7 +13,7 @@ from ._time import FIRST
 from ._tuple import Tuple
 from ._wire import hashable, to_wire
 
-NO_KEY = object()
+MISSING: Any = object()
 
 
 class Scope:
@@ -25,7 +25,7 @@ class Scope:
         self.watermark = FIRST
         self.input: Tuple | None = None
         # This is the key of the timer that is firing.
-        self.key: Any = NO_KEY
+        self.key: Any = MISSING
         # These keys have lost state in this request, and so belong to the task.
         self.removed: set[Any] = set()
         self.edited = False
@@ -38,7 +38,7 @@ class Scope:
             and self.input.key == key
             or self.key == key
             or key in self.removed
-            or any(key in table._entries for table in self.tables)
+            or any(table._has(key) for table in self.tables)
         )
 
     def callback_failed(
@@ -51,21 +51,11 @@ class Scope:
         )
 
 
-class Entry:
-    """What a table has for one key."""
-
-    __slots__ = ("dirty", "due", "key", "stored", "timer_at", "value")
-
-    def __init__(self, key: Any, value: Any) -> None:
-        self.key, self.value = key, value
-        self.due: int | None = None
-        # This is the time of the entry's item in the heap, which is never after due.
-        self.timer_at: int | None = None
-        self.dirty = self.stored = False
-
-
 class Table:
-    """Has a value for each key, and may have a deadline for it."""
+    """Has a value for each key, and may have a deadline for it.
+
+    It makes no object for a key, since their cache misses would outweigh all other work.
+    """
 
     # The name of the clock that fires the deadlines, if there are any.
     _clock: str | None = None
@@ -76,10 +66,18 @@ class Table:
 
     def _attach(self, name: str, scope: Scope) -> None:
         self._name, self._scope, self._attached = name, scope, True
-        self._entries: dict[Any, Entry] = {}
-        self._changed: dict[Any, Entry] = {}
+        # Each key is in one of these. It is dirty if it was used since the last save.
+        self._dirty: dict[Any, Any] = {}
+        self._clean: dict[Any, Any] = {}
+        # The worker lacks the keys in unsaved, and still has those in deleted.
+        self._unsaved: set[Any] = set()
         self._deleted: list[Any] = []
-        self._heap: list[tuple[int, int, Entry]] = []
+        # 1, 1.0 and True are one key here, and must always be saved as the same one.
+        self._spellings: dict[Any, Any] = {}
+        self._dues: dict[Any, int] = {}
+        # This has the time of each key's item in the heap, which is never after its due.
+        self._queued: dict[Any, int] = {}
+        self._heap: list[tuple[int, int, Any]] = []
         self._order = count()
         self._latest: int | None = None
         scope.tables.append(self)
@@ -91,44 +89,70 @@ class Table:
                 "a pystorm bolt also needs gale.shell.managed in its configuration"
             )
 
-    def _insert(self, key: Any, value: Any) -> Entry:
-        self._check_attached()
+    def _has(self, key: Any) -> bool:
+        return key in self._dirty or key in self._clean
+
+    def _keys(self) -> list[Any]:
+        return [*self._dirty, *self._clean]
+
+    def _edit(self, key: Any) -> Any:
+        """Returns the key's value, for changing, or MISSING."""
+        value = self._dirty.get(key, MISSING)
+        if value is MISSING:
+            value = self._clean.pop(key, MISSING)
+            if value is MISSING:
+                self._check_attached()
+                return MISSING
+            self._dirty[key] = value
+        self._scope.edited = True
+        return value
+
+    def _insert(self, key: Any, value: Any) -> None:
         if not self._scope.owns(key):
             raise KeyError(
                 f"{key!r:.100} is not the key of the current tuple or timer, so its state "
                 "could end up on another task; use tup.key, and group the input by it"
             )
         # Otherwise a type that cannot be saved would show only at the next checkpoint.
-        if not self._entries:
+        if not self._dirty:
             self._save(value)
-        entry = self._entries[key] = Entry(key, value)
-        self._touch(entry)
-        return entry
-
-    def _touch(self, entry: Entry) -> None:
-        self._scope.edited = entry.dirty = True
-        self._changed[entry.key] = entry
-
-    def _remove(self, entry: Entry) -> None:
-        del self._entries[entry.key]
-        self._changed.pop(entry.key, None)
-        if entry.stored:
-            self._deleted.append(entry.key)
-        entry.due = entry.timer_at = entry.value = None
-        self._scope.removed.add(entry.key)
+        self._dirty[key] = value
+        self._unsaved.add(key)
+        self._note_spelling(key)
         self._scope.edited = True
 
-    def _set_due(self, entry: Entry, due: int) -> None:
+    def _note_spelling(self, key: Any) -> None:
+        if type(key) is not str and type(key) is not int:
+            self._spellings[key] = key
+
+    def _spelling(self, key: Any) -> Any:
+        if type(key) is str or key in self._spellings:
+            return self._spellings.get(key, key)
+        return str.__str__(key) if isinstance(key, str) else int(key)
+
+    def _remove(self, key: Any) -> None:
+        if self._dirty.pop(key, MISSING) is MISSING:
+            del self._clean[key]
+        if key in self._unsaved:
+            self._unsaved.remove(key)
+        else:
+            self._deleted.append(self._spelling(key))
+        for of_key in self._spellings, self._dues, self._queued:
+            of_key.pop(key, None)
+        self._scope.removed.add(key)
+        self._scope.edited = True
+
+    def _set_due(self, key: Any, due: int) -> None:
         """A deadline that moves later keeps its item, which is set again when it is due."""
-        entry.due = due
+        self._dues[key] = due
         if self._latest is None or due > self._latest:
             self._latest = due
-        if entry.timer_at is None or due < entry.timer_at:
-            entry.timer_at = due
-            heapq.heappush(self._heap, (due, next(self._order), entry))
-            if len(self._heap) > 2 * len(self._entries) + 1024:
+        if due < self._queued.get(key, due + 1):
+            self._queued[key] = due
+            heapq.heappush(self._heap, (due, next(self._order), key))
+            if len(self._heap) > 2 * len(self._queued) + 1024:
                 self._heap = [
-                    item for item in self._heap if item[0] == item[2].timer_at
+                    (at, next(self._order), k) for k, at in self._queued.items()
                 ]
                 heapq.heapify(self._heap)
 
@@ -136,20 +160,20 @@ class Table:
         return self._heap[0][0] if self._heap else None
 
     def _fire_next(self, out: Collector) -> None:
-        at, _, entry = heapq.heappop(self._heap)
-        if entry.timer_at != at or entry.due is None:
+        at, _, key = heapq.heappop(self._heap)
+        if self._queued.get(key) != at:
             return
-        entry.timer_at = None
-        if entry.due != at:
-            self._set_due(entry, entry.due)
+        del self._queued[key]
+        if self._dues[key] != at:
+            self._set_due(key, self._dues[key])
             return
-        entry.due, self._scope.key = None, entry.key
-        self._touch(entry)
-        self._expire(entry, at, out)
-        self._scope.key = NO_KEY
+        del self._dues[key]
+        self._scope.key = key
+        self._expire(key, at, out)
+        self._scope.key = MISSING
 
-    def _expire(self, entry: Entry, at: int, out: Collector) -> None:
-        self._remove(entry)
+    def _expire(self, key: Any, at: int, out: Collector) -> None:
+        self._remove(key)
 
     def _save(self, value: Any) -> Any:
         return _saved.save(value)
@@ -160,19 +184,25 @@ class Table:
     def _take_changes(self) -> Iterator[list[Any]]:
         for key in self._deleted:
             yield [to_wire(key)]
-        for key, entry in self._changed.items():
+        for key, value in self._dirty.items():
             try:
-                yield [to_wire(key), self._save(entry.value), entry.due]
+                saved = self._save(value)
             except (TypeError, ValueError, RecursionError) as error:
                 raise TypeError(
                     f"the state {self._name!r} of the key {key!r:.100}: {error}"
                 ) from None
-            entry.dirty, entry.stored = False, True
-        self._changed, self._deleted = {}, []
+            form = key if type(key) is str else to_wire(self._spelling(key))
+            yield [form, saved, self._dues.get(key)]
+        self._forget_changes()
+
+    def _forget_changes(self) -> None:
+        self._clean.update(self._dirty)
+        for changes in self._dirty, self._unsaved, self._deleted:
+            changes.clear()
 
     def _restore(self, key: Any, saved: Any, due: int | None) -> None:
         key = hashable(key)
-        entry = self._entries[key] = Entry(key, self._load(saved))
-        entry.stored = True
+        self._clean[key] = self._load(saved)
+        self._note_spelling(key)
         if due is not None and self._clock is not None:
-            self._set_due(entry, due)
+            self._set_due(key, due)

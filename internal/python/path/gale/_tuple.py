@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from operator import itemgetter
+from itertools import repeat
 from typing import Any
 
 from ._time import time_of
 from ._wire import hashable
 
+_NESTED = frozenset((list, dict))
 _repr = reprlib.Repr()
 _repr.maxstring = _repr.maxother = 200
 
@@ -31,17 +32,28 @@ class Source:
         self.positions: dict[str | int, int] = {}
         for i, name in enumerate(fields):
             self.positions.update({name: i, i: i, i - len(fields): i})
-        self.key_of: Callable[[list[Any]], Any] = lambda _: ()
-        if grouping.get("fields"):
-            self.key_of = itemgetter(*(self.positions[f] for f in grouping["fields"]))
-        elif grouping.get("type") == "CUSTOM_SERIALIZED":
-            self.key_of = self._refuse_key
+        self.key_fields = [self.positions[name] for name in grouping.get("fields", ())]
+        self.has_key = grouping.get("type") != "CUSTOM_SERIALIZED"
 
-    def _refuse_key(self, _: list[Any]) -> Any:
-        raise TypeError(
-            f"the tuples of {self.component!r} have no key, since their grouping may "
-            "give equal tuples to several tasks; use a fields grouping"
-        )
+    def tuples(
+        self, values: list[Any], count: int, times: list[int] | None
+    ) -> Iterator[Tuple]:
+        """Makes tuples of the values of them all, in a row. This is the hot loop."""
+        width = len(self.fields)
+        rows = zip(*[iter(values)] * width) if width else repeat((), count)
+        columns = [values[i::width] for i in self.key_fields]
+        keys: Iterable[Any] = zip(*columns) if columns else repeat(())
+        if len(columns) == 1:
+            keys = columns[0]
+        is_simple = all(_NESTED.isdisjoint(map(type, column)) for column in columns)
+        kind = Tuple if is_simple and self.has_key else _LazyKeyTuple
+        for row, key, nanos in zip(rows, keys, times or repeat(None)):
+            tup = kind()
+            tup._source = self
+            tup.values = row
+            tup.key = key
+            tup._nanos = nanos
+            yield tup
 
 
 class Tuple:
@@ -49,14 +61,20 @@ class Tuple:
 
     Read a field by its name or its position, as in tup["word"] or tup[0], or unpack
     them all, as in word, count = tup.
+
+    Attributes:
+        values: The values of the fields, in their order.
+        key: What the tuple was grouped by. That is the value of the one field of a
+            fields grouping, a tuple of the values of several, or () under any other
+            grouping.
     """
 
-    __slots__ = ("_nanos", "_source", "values")
+    __slots__ = ("_nanos", "_source", "key", "values")
 
-    def __init__(self, source: Source, values: list[Any], nanos: int | None) -> None:
-        self._source = source
-        self.values = values
-        self._nanos = nanos
+    values: tuple[Any, ...]
+    key: Any
+    _nanos: int | None
+    _source: Source
 
     def __getitem__(self, field: str | int) -> Any:
         try:
@@ -75,16 +93,6 @@ class Tuple:
     def __repr__(self) -> str:
         pairs = zip(self.fields, map(_repr.repr, self.values))
         return f"Tuple({', '.join(f'{name}={text}' for name, text in pairs)})"
-
-    @property
-    def key(self) -> Any:
-        """What the tuple was grouped by.
-
-        That is the value of the one field of a fields grouping, a tuple of the values
-        of several, or () under any other grouping.
-        """
-        key = self._source.key_of(self.values)
-        return key if type(key) is str else hashable(key)
 
     @property
     def time(self) -> datetime | None:
@@ -114,3 +122,22 @@ class Tuple:
     def as_dict(self) -> dict[str, Any]:
         """Returns the value of each field by its name."""
         return dict(zip(self.fields, self.values))
+
+
+class _LazyKeyTuple(Tuple):
+    """A tuple whose key is an error or needs work, which only a bolt that uses it gets."""
+
+    __slots__ = ("_key",)
+
+    @property
+    def key(self) -> Any:
+        if not self._source.has_key:
+            raise TypeError(
+                f"the tuples of {self.component!r} have no key, since their grouping may "
+                "give equal tuples to several tasks; use a fields grouping"
+            )
+        return hashable(self._key)
+
+    @key.setter
+    def key(self, key: Any) -> None:
+        self._key = key

@@ -11,7 +11,7 @@ from . import _saved
 from ._collectors import Collector
 from ._components import Bolt
 from ._keywindows import KeyWindows, OpenWindow, starts_of
-from ._table import Entry, Table
+from ._table import MISSING, Table
 from ._task import Task
 from ._time import FIRST, LAST, nanos_of, time_of
 from ._tuple import Tuple
@@ -38,14 +38,12 @@ class Window:
 class _WindowTable(Table):
     """Saves its values in the form of a Go bolt's windows, so that a dump reads alike."""
 
-    def __init__(
-        self, clock: str | None, close: Callable[[Entry, int, Collector], None]
-    ):
+    def __init__(self, clock: str | None, close: Callable[[Any, int, Collector], None]):
         super().__init__()
         self._clock, self._close = clock, close
 
-    def _expire(self, entry: Entry, at: int, out: Collector) -> None:
-        self._close(entry, at, out)
+    def _expire(self, key: Any, at: int, out: Collector) -> None:
+        self._close(key, at, out)
 
     def _save(self, value: KeyWindows) -> Any:
         return {"open": list(map(self._save_window, value.open)), "seen": value.seen}
@@ -121,16 +119,15 @@ class Windowed(Bolt, Generic[A]):
             raise ValueError(
                 f"a tuple from {tup.component!r} has no event time; emit it with time="
             )
-        entry = table._entries.get(tup.key)
-        if entry is not None and self._tumbles:
+        held = table._edit(tup.key)
+        if held is not MISSING and self._tumbles:
             # This is the fast path: the tuple belongs to the key's latest window.
-            window = entry.value.open[-1]
+            window = held.open[-1]
             if window.start <= at < window.end and not window.emitted:
-                table._touch(entry)
                 window.value = self._added(window.value, tup)
                 window.count += 1
                 return
-        self._assign(tup, entry, at - at % 1000, out)
+        self._assign(tup, at - at % 1000, out)
 
     def _added(self, value: A, tup: Tuple) -> A:
         if self._add is None:
@@ -140,7 +137,7 @@ class Windowed(Bolt, Generic[A]):
             raise TypeError("add has returned None; return the window's new value")
         return added
 
-    def _assign(self, tup: Tuple, entry: Entry | None, at: int, out: Collector) -> None:
+    def _assign(self, tup: Tuple, at: int, out: Collector) -> None:
         rule, table = self._rule, self.windows
         margin = max(rule._size, rule._slide or 0) + abs(rule._offset) + rule._lateness
         if not FIRST + margin < at < LAST - margin:
@@ -148,9 +145,9 @@ class Windowed(Bolt, Generic[A]):
                 "its event time, or one of its windows, lies outside the years 1678 to 2262"
             )
             return
-        held: KeyWindows = entry.value if entry else KeyWindows()
-        if entry:
-            table._touch(entry)
+        held: KeyWindows = table._edit(tup.key)
+        if is_new := held is MISSING:
+            held = KeyWindows()
         watermark = table._scope.watermark if self._in_event_time else FIRST
         if rule._clock is None:
             at = held.seen
@@ -166,8 +163,9 @@ class Windowed(Bolt, Generic[A]):
             return
         if rule._clock is None:
             held.seen += 1
-        entry = entry or table._insert(tup.key, held)
-        self._close(entry, held.seen if rule._clock is None else watermark, out)
+        if is_new:
+            table._insert(tup.key, held)
+        self._close(tup.key, held.seen if rule._clock is None else watermark, out)
 
     def _add_to_windows(self, held: KeyWindows, tup: Tuple, starts: list[int]) -> None:
         size = self._rule._size
@@ -214,21 +212,21 @@ class Windowed(Bolt, Generic[A]):
         )
         out._append({"do": "reject", "late": True, "error": reason})
 
-    def _close(self, entry: Entry, now: int, out: Collector) -> None:
+    def _close(self, key: Any, now: int, out: Collector) -> None:
         """Emits a key's windows that have ended by now, and drops those that take no more tuples."""
         rule, table = self._rule, self.windows
-        held: KeyWindows = entry.value
+        held: KeyWindows = table._edit(key)
         ended = [window for window in held.open if window.end <= now]
         for window in ended:
             if not window.emitted:
                 window.emitted = True
-                self._emit_window(entry.key, window, out)
+                self._emit_window(key, window, out)
         if ended:
             held.open = [w for w in held.open if w.end + rule._lateness > now]
         if not held.open and held.seen % (rule._slide or 1) == 0:
-            table._remove(entry)
+            table._remove(key)
         elif rule._clock is not None and (due := held.due(rule._lateness)) is not None:
-            table._set_due(entry, due)
+            table._set_due(key, due)
 
     def _emit_window(self, key: Any, window: OpenWindow, out: Collector) -> None:
         closed = Window(key, time_of(window.start), time_of(window.end), window.count)
@@ -244,6 +242,6 @@ class Windowed(Bolt, Generic[A]):
 
     def _end(self, out: Collector) -> None:
         """Closes all windows, since the input has ended."""
-        for entry in list(self.windows._entries.values()):
-            entry.value.seen = 0
-            self._close(entry, LAST, out)
+        for key in self.windows._keys():
+            self.windows._edit(key).seen = 0
+            self._close(key, LAST, out)

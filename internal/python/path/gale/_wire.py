@@ -15,7 +15,7 @@ from uuid import UUID
 from ._time import EPOCH, micros_of
 
 # Values of these types are immutable, and JSON takes them as they are.
-ATOMS = frozenset((str, int, float, bool, type(None)))
+ATOMS: frozenset[type] = frozenset((str, int, float, bool, type(None)))
 MAX_DECIMAL_DIGITS = 5000
 
 

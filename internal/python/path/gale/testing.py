@@ -11,7 +11,7 @@ Values pass through the same encoding as in a topology, and an exception reaches
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -62,6 +62,7 @@ class _Harness:
                 **context,
             },
             "topology_id": "test",
+            "checkpoints": True,
             "watermarks": True,
             "read_streams": list(context["stream->outputfields"]),
         }
@@ -96,7 +97,7 @@ class _Harness:
 
     def _emits(self, actions: list[Any], inherited: int | None = None) -> list[Emitted]:
         emits = []
-        for action in actions:
+        for action in self._one_by_one(actions):
             fields = {"do": "emit", "tuple": action} if type(action) is list else action
             if type(fields) is not dict:
                 continue
@@ -114,6 +115,14 @@ class _Harness:
                 )
                 emits.append(emitted)
         return emits
+
+    def _one_by_one(self, actions: list[Any]) -> Iterator[Any]:
+        """Splits the lists that have the values of several tuples."""
+        for action in actions:
+            if type(action) is list and len(self._runner.streams[DEFAULT]) == 1:
+                yield from ([value] for value in action)
+            else:
+                yield action
 
     def close(self) -> None:
         """Calls the component's close."""
@@ -189,7 +198,8 @@ class BoltHarness(_Harness):
             "stream": DEFAULT,
             "task": 2 + sources.index(component),
         }
-        inputs = [{**group, "tuples": tuples, "times": [nanos] * len(tuples)}]
+        values, count = [value for tup in tuples for value in tup], len(tuples)
+        inputs = [{**group, "values": values, "count": count, "times": [nanos] * count}]
         if isinstance(self._runner.bolt, (AsyncBolt, BatchBolt)):
             return self._emits(self._execute_pipelined(inputs), nanos)
         return self._emits(self._call("execute", inputs=inputs), nanos)

@@ -38,6 +38,8 @@ class BoltRunner(Runner):
         super().__init__(task, outbox)
         self.bolt, self.scope, self.inputs = bolt, Scope(), Inputs(task)
         self.out = Collector(self.streams, outbox.actions, outbox.flush)
+        self.out._add_fast_path(self.out.emit)
+        outbox.on_overdue = self.out._fast_types.clear
         # This is the object whose attributes are the state.
         self.owner: object = bolt
         self.tables: dict[str, Table] = {}
@@ -57,6 +59,10 @@ class BoltRunner(Runner):
         if scope.tables:
             self._check_attributes()
             scope.removed.clear()
+            # Without checkpoints no save comes, and the deleted keys would pile up.
+            if not self.task._setup["checkpoints"]:
+                for table in scope.tables:
+                    table._forget_changes()
             result["timers"] = self._timers()
             result["callback_succeeded"], scope.callback_succeeded = (
                 scope.callback_succeeded,
@@ -121,12 +127,13 @@ class BoltRunner(Runner):
         )
         append = outbox.actions.append
         out._has_input = True
-        for scope.input in self.inputs.of(request):
+        for tup in self.inputs.of(request):
+            scope.input = tup
             scope.edited = False
             try:
-                execute(scope.input, out)
+                execute(tup, out)
             except self.catches as error:
-                action = _errors.failure(error, f"for {scope.input!r}")
+                action = _errors.failure(error, f"for {tup!r}")
                 append({**action, "edited": scope.edited})
                 append(None)
                 return

@@ -19,6 +19,8 @@ class Outbox:
         self.actions: list[Any] = []
         # This tells a loop over tuples or timers that the worker has waited long enough.
         self.overdue = False
+        # This makes emits take the slow path, on which they wait if too many are unsent.
+        self.on_overdue: Callable[[], None] = lambda: None
         self._send = send
         self._lock = threading.Lock()
         self._requests = 0
@@ -63,5 +65,6 @@ class Outbox:
             if self._answering:
                 self._busy.set()
                 self.overdue = True
+                self.on_overdue()
                 with contextlib.suppress(OSError):
                     self.flush()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 from .. import _errors
@@ -32,8 +32,7 @@ class Inputs:
             grouping = self._context["source->stream->grouping"][component][stream]
             source = Source(component, stream, task, fields, grouping)
             self._sources[task, stream] = source
-        times = group.get("times") or repeat(None)
-        return map(Tuple, repeat(source), group["tuples"], times)
+        return source.tuples(group["values"], group["count"], group.get("times"))
 
 
 class Runner:

@@ -22,6 +22,8 @@ class SpoutRunner(Runner):
         # The worker asks for positions only if the spout is replayable.
         self.replayable = cast(ReplayableSpout, spout)
         self.out = SpoutCollector(self.streams, outbox.actions, outbox.flush)
+        self.out._add_fast_path(self.out.emit)
+        outbox.on_overdue = self.out._fast_types.clear
 
     def dispatch(self, request: Request) -> dict[str, Any]:
         self.out._set_open(request["command"] in _EMITTING)
@@ -36,10 +38,10 @@ class SpoutRunner(Runner):
 
     def on_next(self, request: Request) -> dict[str, Any]:
         next, out, outbox = self.spout.next, self.out, self.outbox
-        out._emitted, before, limit = 0, -1, request["limit"]
+        actions, before, limit = outbox.actions, -1, request["limit"]
         try:
-            while before < out._emitted < limit and not outbox.overdue:
-                before = out._emitted
+            while before < len(actions) < limit and not outbox.overdue:
+                before = len(actions)
                 next(out)
         except EndOfInput:
             return {"ended": True}

@@ -1,0 +1,40 @@
+from datetime import datetime, timedelta, timezone
+
+import bytewax.operators as op
+import orjson
+from bytewax.connectors.kafka import KafkaSink, KafkaSinkMessage, KafkaSource
+from bytewax.dataflow import Dataflow
+from bytewax.operators import windowing
+from counters import BROKER
+
+UTC = timezone.utc  # noqa: UP017
+
+
+def parse(message):
+    sale = orjson.loads(message.value)
+    return sale["shop"], sale
+
+
+def result(keyed):
+    shop, (minute, (count, cents)) = keyed
+    value = {"shop": shop, "start": minute * 60_000, "count": count, "cents": cents}
+    return KafkaSinkMessage(shop.encode(), orjson.dumps(value))
+
+
+flow = Dataflow("windows")
+source = KafkaSource([BROKER], ["in"], batch_size=10_000)
+sums = windowing.fold_window(
+    "sum",
+    op.map("parse", op.input("sales", flow, source), parse),
+    # Its watermark also advances with the wall clock, so this delay must cover its pauses.
+    windowing.EventClock(
+        lambda sale: datetime.fromtimestamp(sale["at"] / 1000, UTC),
+        timedelta(seconds=10),
+    ),
+    windowing.TumblingWindower(timedelta(minutes=1), datetime.fromtimestamp(0, UTC)),
+    builder=lambda: (0, 0),
+    folder=lambda sums, sale: (sums[0] + 1, sums[1] + sale["cents"]),
+    merger=lambda a, b: (a[0] + b[0], a[1] + b[1]),
+    ordered=False,
+)
+op.output("store", op.map("result", sums.down, result), KafkaSink([BROKER], "out"))
