@@ -51,6 +51,10 @@ func (t Times) Parser() (TimeParser, error) {
 		return nil, err
 	}
 	return func(v topology.Value) (time.Time, error) {
+		// This is the usual time in a payload, and formatting it would take longer than the rest of its record.
+		if t.TimeFormat == "" && v.Kind() == topology.KindInt64 && v.Int64() >= firstPlainMillis && v.Int64() < lastPlainMillis {
+			return time.UnixMilli(v.Int64()), nil
+		}
 		var text string
 		switch v.Kind() {
 		case topology.KindTimestamp:

@@ -135,8 +135,8 @@ func valueOf(n int) []byte {
 	return fmt.Appendf(nil, "%d %s %s", n, all[n%len(all)], all[n/len(all)])[:100]
 }
 
-func (k backlog) createTopics() {
-	for _, topic := range []string{"in", "out"} {
+func (k backlog) createTopics(topics ...string) {
+	for _, topic := range topics {
 		k.Until("it creates "+topic, func() bool {
 			_, err := k.admin.CreateTopic(k.b.Context(), kafkaPartitions, 1, nil, topic)
 			return err == nil
@@ -145,7 +145,7 @@ func (k backlog) createTopics() {
 }
 
 func (k backlog) fill() {
-	k.createTopics()
+	k.createTopics("in", "out")
 	failure := kgo.AbortingFirstErrPromise(k.client)
 	for n := range kafkaRecords {
 		k.client.Produce(k.b.Context(), &kgo.Record{Topic: "in", Key: strconv.AppendInt(nil, int64(n), 10), Value: valueOf(n)}, failure.Promise())

@@ -8,9 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/gale/gale/integration/bench/result"
 	"github.com/gale/gale/integration/bench/shapes"
@@ -22,48 +20,62 @@ type pythonSystem struct {
 	name string
 	// install runs outside the sandbox too, and returns what starts a program inside.
 	install func(b *testing.B) func(program, dir string)
-	// sales is the size of its backlog in Kafka, which lasts each system for several seconds.
-	sales int
 }
 
 var (
-	galePython = pythonSystem{"gale", installGalePython, 4_000_000}
-	bytewax    = pythonSystem{"bytewax", installBytewax, 1_500_000}
-	quix       = pythonSystem{"quix", installQuix, 600_000}
+	galePython = pythonSystem{"gale", installGalePython}
+	bytewax    = pythonSystem{"bytewax", installBytewax}
+	quix       = pythonSystem{"quix", installQuix}
 )
 
+// pythonRows compares systems that take turns, since the load on a shared host changes within seconds.
 func pythonRows(b *testing.B) {
-	row := func(name string, run func(*testing.B, pythonSystem, string, *result.Run), prepare func(*testing.B), systems ...pythonSystem) {
+	row := func(name string, measure func(*testing.B, ...pythonSystem) []result.Run, systems ...pythonSystem) {
 		b.Run(name, func(b *testing.B) {
+			path := resultsFile(b, "peers")
 			for _, s := range systems {
-				b.Run(s.name, func(b *testing.B) {
-					prepare(b)
-					runPython(b, s, name, run)
-				})
+				s.install(b)
+			}
+			if name == shapes.PythonWindowsRow {
+				fixture.Kafka(b)
+			}
+			fixture.Sandbox(b, func() {
+				b.Setenv("PYTHONDONTWRITEBYTECODE", "1")
+				for i, r := range measure(b, systems...) {
+					r.Row, r.System = name, systems[i].name
+					fixture.Check(b, result.Append(path, r))
+				}
+			})
+			runs, err := result.Read(path)
+			fixture.Check(b, err)
+			b.ReportMetric(0, "ns/op")
+			for _, r := range runs[len(runs)-len(systems):] {
+				if r.P99 != nil {
+					b.ReportMetric(r.P50.Median(), "p50-µs")
+					b.ReportMetric(r.P99.Median(), "p99-µs")
+				} else {
+					b.ReportMetric(r.PerCPUSecond().Median(), r.System+"/cpu-s")
+				}
 			}
 		})
 	}
-	row(shapes.PythonWordCountRow, countWords, func(*testing.B) {}, galePython, bytewax)
-	row(shapes.PythonWindowsRow, sumSales, func(b *testing.B) { fixture.Kafka(b) }, galePython, bytewax, quix)
-	row(shapes.PythonLatencyRow, timeLoneTuples, func(*testing.B) {}, galePython)
+	row(shapes.PythonWordCountRow, countWords, galePython, bytewax)
+	row(shapes.PythonWindowsRow, sumSales, galePython, bytewax, quix)
+	row(shapes.PythonLatencyRow, timeLoneTuples, galePython)
 }
 
-func runPython(b *testing.B, s pythonSystem, row string, measure func(*testing.B, pythonSystem, string, *result.Run)) {
-	path := resultsFile(b, "peers")
-	s.install(b)
-	fixture.Sandbox(b, func() {
-		dir, r := b.TempDir(), result.Run{Row: row, System: s.name}
-		b.Setenv("BENCH_DIR", dir)
-		b.Setenv("PYTHONDONTWRITEBYTECODE", "1")
-		measure(b, s, dir, &r)
-		fixture.Check(b, result.Append(path, r))
-	})
-	runs, err := result.Read(path)
-	fixture.Check(b, err)
-	last := runs[len(runs)-1]
-	show(b, last)
-	b.ReportMetric(last.PerCPUSecond().Median(), "tuples/cpu-s")
-	b.ReportMetric(last.P50.Median(), "p50-µs")
+// start runs a program that has dir to itself. Its processes are known by that directory in their environment.
+func (s pythonSystem) start(b *testing.B, program, dir string) (pids func() []int) {
+	b.Setenv("BENCH_DIR", dir)
+	s.install(b)(program, dir)
+	return func() (pids []int) {
+		for _, p := range fixture.Processes(b) {
+			if p.Getenv("BENCH_DIR") == dir {
+				pids = append(pids, p.Pid)
+			}
+		}
+		return pids
+	}
 }
 
 func pythonProgram(b *testing.B, name string) string {
@@ -97,56 +109,45 @@ func installQuix(b *testing.B) func(program, dir string) {
 	}
 }
 
-// measureProcesses is measureInterval for all processes of the sandbox but the benchmark and the broker.
-func measureProcesses(b *testing.B, wait func() int64) measurement {
-	var pids []int
-	for _, p := range fixture.Processes(b) {
-		if p.Pid != os.Getpid() && !slices.Contains(p.Args, "kafka.Kafka") {
-			pids = append(pids, p.Pid)
-		}
-	}
-	return measureInterval(b, pids, wait)
-}
-
-func countWords(b *testing.B, s pythonSystem, dir string, r *result.Run) {
+func countWords(b *testing.B, systems ...pythonSystem) []result.Run {
 	const stop, emitted, counted = 0, 8, 16 // See counters.py.
-	counters, err := os.OpenFile(fixture.WriteFile(b, filepath.Join(dir, "counters"), string(make([]byte, 24))), os.O_RDWR, 0)
-	fixture.Check(b, err)
-	defer counters.Close()
-	read := func(offset int64) int64 {
-		var cell [8]byte
-		_, err := counters.ReadAt(cell[:], offset)
+	var rivals []rival
+	var checks []func()
+	for _, s := range systems {
+		dir := b.TempDir()
+		counters, err := os.OpenFile(fixture.WriteFile(b, filepath.Join(dir, "counters"), string(make([]byte, 24))), os.O_RDWR, 0)
 		fixture.Check(b, err)
-		return int64(binary.NativeEndian.Uint64(cell[:]))
-	}
-	s.install(b)("wordcount", dir)
-	fixture.Until(b, "words are emitted", func() bool { return read(emitted) > 0 })
-	time.Sleep(galeSchedule.warmUp)
-	for _, m := range galeSchedule.take(func() measurement {
-		return measureProcesses(b, func() int64 {
-			before := read(emitted)
-			time.Sleep(galeSchedule.interval)
-			return read(emitted) - before
+		b.Cleanup(func() { _ = counters.Close() })
+		read := func(offset int64) int64 {
+			var cell [8]byte
+			_, err := counters.ReadAt(cell[:], offset)
+			fixture.Check(b, err)
+			return int64(binary.NativeEndian.Uint64(cell[:]))
+		}
+		rivals = append(rivals, warmUp(b, s.start(b, "wordcount", dir), func() int64 { return read(emitted) }))
+		checks = append(checks, func() {
+			_, err := counters.WriteAt([]byte{1}, stop)
+			fixture.Check(b, err)
+			fixture.Until(b, s.name+" has counted all words", func() bool { return read(counted) == read(emitted) })
 		})
-	}) {
-		m.addTo(r)
 	}
-	_, err = counters.WriteAt([]byte{1}, stop)
-	fixture.Check(b, err)
-	fixture.Until(b, "all words are counted", func() bool { return read(counted) == read(emitted) })
+	runs := takeTurns(b, rivals)
+	for _, check := range checks {
+		check()
+	}
+	return runs
 }
 
-func timeLoneTuples(b *testing.B, s pythonSystem, dir string, r *result.Run) {
-	s.install(b)("latency", dir)
-	var micros result.Series
-	file := filepath.Join(dir, "latencies")
-	time.Sleep(galeSchedule.warmUp)
-	measureProcesses(b, func() int64 {
+func timeLoneTuples(b *testing.B, systems ...pythonSystem) (runs []result.Run) {
+	for _, s := range systems {
+		dir := b.TempDir()
+		s.start(b, "latency", dir)
+		var micros result.Series
 		fixture.Until(b, "all tuples have arrived", func() bool {
-			text, err := os.ReadFile(file)
+			text, err := os.ReadFile(filepath.Join(dir, "latencies"))
 			return err == nil && json.Unmarshal(text, &micros) == nil
 		})
-		return int64(len(micros))
-	}).addTo(r)
-	r.P50, r.P99 = result.Series{micros.Median()}, result.Series{micros.Quantile(0.99)}
+		runs = append(runs, result.Run{P50: result.Series{micros.Median()}, P99: result.Series{micros.Quantile(0.99)}})
+	}
+	return runs
 }

@@ -3,10 +3,12 @@
 package bench
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 // A sale comes every 2 ms of event time, so a shop's window has about 30.
 const (
 	shops, saleMillis = 1000, 2
+	saleCount         = 12_000_000
 	firstSale         = 1_767_225_600_000
 )
 
@@ -30,50 +33,55 @@ type shopMinute struct {
 
 type salesSum struct{ Count, Cents int64 }
 
-// sumSales measures a system by the sales that its results account for, and checks each result.
-func sumSales(b *testing.B, s pythonSystem, dir string, r *result.Run) {
-	k := fixture.StartKafka(b, fixture.Kafka(b), fixture.NewIdentity(b))
+// sumSales lets all systems read one backlog, and each write a topic of its own name.
+func sumSales(b *testing.B, systems ...pythonSystem) []result.Run {
+	broker := fixture.StartKafka(b, fixture.Kafka(b), fixture.NewIdentity(b))
 	client, err := kgo.NewClient(kgo.SeedBrokers(fixture.KafkaAddr), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.MaxBufferedRecords(50_000), kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(100))
 	fixture.Check(b, err)
 	defer client.Close()
-	backlog{b: b, Server: k, client: client, admin: kadm.NewClient(client)}.createTopics()
-	want := writeSales(b, client, s.sales)
+	k := backlog{b: b, Server: broker, client: client, admin: kadm.NewClient(client)}
+	k.createTopics("in")
+	want := writeSales(b, client, saleCount)
 	b.Setenv("BENCH_BROKER", fixture.KafkaAddr)
-	s.install(b)("windows", dir)
+	var rivals []rival
+	for _, s := range systems {
+		k.createTopics(s.name)
+		rivals = append(rivals, warmUp(b, s.start(b, "windows", b.TempDir()), checkResults(b, s.name, maps.Clone(want))))
+	}
+	runs := takeTurns(b, rivals)
+	for _, r := range rivals {
+		if r.progress() > saleCount*9/10 {
+			b.Fatal("the backlog has nearly run out; raise saleCount")
+		}
+	}
+	return runs
+}
 
-	client.AddConsumeTopics("out")
-	ctx, cancel := context.WithTimeout(b.Context(), 10*time.Minute)
-	defer cancel()
-	var accounted int64
-	reach := func(count int64) int64 {
-		for accounted < count {
-			fetches := client.PollFetches(ctx)
-			fixture.Check(b, fetches.Err())
-			fetches.EachRecord(func(record *kgo.Record) {
+// checkResults reads a topic, and checks each result. It returns a count of the sales that those account for.
+func checkResults(b *testing.B, topic string, want map[shopMinute]salesSum) func() int64 {
+	client, err := kgo.NewClient(kgo.SeedBrokers(fixture.KafkaAddr), kgo.ConsumeTopics(topic))
+	fixture.Check(b, err)
+	var accounted atomic.Int64
+	var reader sync.WaitGroup
+	b.Cleanup(reader.Wait)
+	b.Cleanup(client.Close)
+	reader.Go(func() {
+		for b.Context().Err() == nil {
+			client.PollFetches(b.Context()).EachRecord(func(record *kgo.Record) {
 				var got struct {
 					shopMinute
 					salesSum
 				}
 				if err := json.Unmarshal(record.Value, &got); err != nil || got.salesSum != want[got.shopMinute] {
-					b.Fatalf("a result is %s, and not %+v", record.Value, want[got.shopMinute])
+					b.Errorf("a result of %s is %s, and not %+v", topic, record.Value, want[got.shopMinute])
 				}
 				delete(want, got.shopMinute)
-				accounted += got.Count
+				accounted.Add(got.Count)
 			})
 		}
-		return accounted
-	}
-	// The first fifth is the warm-up. The last windows stay open, since no later sale closes them.
-	fifth := int64(s.sales / 5)
-	before := reach(fifth)
-	for i := range int64(3) {
-		measureProcesses(b, func() (n int64) {
-			n = reach(max((i+2)*fifth, before+1)) - before
-			before += n
-			return n
-		}).addTo(r)
-	}
+	})
+	return accounted.Load
 }
 
 // writeSales keys each sale by its shop, so that no system has to repartition them.

@@ -34,7 +34,7 @@ func report(resultsPath, pagePath, chartPath string) error {
 	r, page := index(runs), string(text)
 	tables := map[string]string{
 		"rates": r.rates(), "costs": r.costs("gale", true), "java-rates": r.javaRates(), "java-costs": r.costs(galeJava, false),
-		"modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "settings": r.settings(),
+		"modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "python": r.python(), "settings": r.settings(),
 	}
 	for name, table := range tables {
 		page, err = splice(page, name, table)

@@ -16,7 +16,7 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	dir := t.TempDir()
 	prose := fixture.WriteFile(t, filepath.Join(dir, "page.md"), "first\n<!-- rates -->\nstale\n<!-- /rates -->\n"+
 		"<!-- java-rates -->\n<!-- /java-rates --><!-- java-costs -->\n<!-- /java-costs -->"+
-		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- guarantees -->\n<!-- /guarantees --><!-- kafka -->\n<!-- /kafka --><!-- settings -->\n<!-- /settings -->\nlast\n")
+		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- guarantees -->\n<!-- /guarantees --><!-- kafka -->\n<!-- /kafka --><!-- python -->\n<!-- /python --><!-- settings -->\n<!-- /settings -->\nlast\n")
 	results, chart := filepath.Join(dir, "results"), filepath.Join(dir, "chart.svg")
 	rows := []string{"shell-acked", "pystorm-acked", "latency-acked", "latency-acked-2w", "idle", shapes.ExactlyOnce.Name()}
 	for _, shape := range shapes.Throughput() {
@@ -41,12 +41,17 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	for system, cores := range map[string]float64{"gale": 0.5, galeJava: 1, "storm": 2} {
 		fixture.Check(t, result.Append(results, result.Run{Row: shapes.KafkaRow, System: system, Rate: result.Series{1e6}, Cores: result.Series{cores}}))
 	}
+	for system, rate := range map[string]float64{"gale": 600e3, "bytewax": 100e3, "quix": 200e3} {
+		for _, row := range []string{shapes.PythonWordCountRow, shapes.PythonWindowsRow, shapes.PythonLatencyRow} {
+			fixture.Check(t, result.Append(results, result.Run{Row: row, System: system, Rate: result.Series{rate}, Cores: result.Series{1}}))
+		}
+	}
 	fixture.Check(t, report(results, prose, chart))
 
 	page, err := os.ReadFile(prose)
 	fixture.Check(t, err)
 	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| chain-2w | 30.0 ±0% | 75% |",
-		"| chain | 20.0 ±0% | 8.00 ±0% | 2.50 |", "| Trident word count | 20.0 ±0% | 1.00 ±0% | 20.0 |", "worker | 2.00 ±0% | 0.500 ±0% | 4.00 |", "last\n"} {
+		"| chain | 20.0 ±0% | 8.00 ±0% | 2.50 |", "| Trident word count | 20.0 ±0% | 1.00 ±0% | 20.0 |", "worker | 2.00 ±0% | 0.500 ±0% | 4.00 |", "windows | 600 | 100 | 200 | 3.00 |", "last\n"} {
 		if !strings.Contains(string(page), want) || strings.Contains(string(page), "stale") {
 			t.Fatalf("no %q in:\n%s", want, page)
 		}

@@ -150,10 +150,7 @@ const byteEscape = 0xdc00
 func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
 	for s != "" {
-		plain := 0
-		for plain < len(s) && isPlain(s[plain]) {
-			plain++
-		}
+		plain := plainPrefix(s)
 		b, s = append(b, s[:plain]...), s[plain:]
 		if s == "" {
 			break
@@ -178,8 +175,21 @@ func appendString(b []byte, s string) []byte {
 	return append(b, '"')
 }
 
-// isPlain reports whether c stands for itself in a JSON string, in any encoding.
-func isPlain(c byte) bool { return c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' }
+// isPlain has the bytes that stand for themselves in a JSON string, in any encoding.
+var isPlain = func() (plain [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
+
+// plainPrefix returns the number of such bytes at the start of text.
+func plainPrefix[T string | []byte](text T) (n int) {
+	for n < len(text) && isPlain[text[n]] {
+		n++
+	}
+	return n
+}
 
 func appendUnit(b []byte, r rune) []byte {
 	const hex = "0123456789abcdef"

@@ -48,7 +48,7 @@ func (d *decoder) peek() byte {
 }
 
 func (d *decoder) take(word string) bool {
-	if d.peek() != word[0] || !bytes.HasPrefix(d.text[d.pos:], []byte(word)) {
+	if d.peek() != word[0] || string(d.text[d.pos:min(d.pos+len(word), len(d.text))]) != word {
 		return false
 	}
 	d.pos += len(word)
@@ -108,7 +108,11 @@ func (d *decoder) value(depth int) value.Value {
 		return value.Value{}
 	case c == '[':
 		first := len(d.items)
-		d.each('[', ']', func() { d.push(d.value(depth + 1)) })
+		d.pos++
+		for more := d.peek() != ']'; more; more = d.takeByte(',') {
+			d.push(d.value(depth + 1))
+		}
+		d.expect(']')
 		return d.pop(value.KindList, first)
 	case c == '{':
 		first := len(d.items)
@@ -181,9 +185,7 @@ func (d *decoder) number() value.Value {
 func (d *decoder) string() []byte {
 	d.expect('"')
 	start := d.pos
-	for d.pos < len(d.text) && isPlain(d.text[d.pos]) {
-		d.pos++
-	}
+	d.pos += plainPrefix(d.text[start:])
 	if d.pos < len(d.text) && d.text[d.pos] == '"' {
 		d.pos++
 		return d.text[start : d.pos-1]

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"io"
 	"os"
 	"sync"
 	"syscall"
@@ -77,6 +78,26 @@ func (e *pipeEnd) close() {
 	}
 	e.mu.Unlock()
 	e.unwatch()
+}
+
+// readRaw is File.Read for a file that never blocks. Go's scheduler is not told of the call, since that would wake its
+// monitor thread for each message, which then polls for a millisecond.
+func readRaw(f *os.File, buf []byte) (n int, _ error) {
+	conn, err := f.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	err = conn.Read(func(fd uintptr) bool {
+		done, _, errno := syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(unsafe.SliceData(buf))), uintptr(len(buf)))
+		if errno == 0 {
+			n = int(done)
+		}
+		return errno != syscall.EAGAIN && errno != syscall.EINTR
+	})
+	if err == nil && n == 0 {
+		err = io.EOF
+	}
+	return n, err
 }
 
 // write waits until the pipe has taken all of data.

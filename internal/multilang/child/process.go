@@ -97,7 +97,7 @@ func (p *Process) Read(buf []byte, wait time.Duration) (int, error) {
 	if err != nil || stdout.SetReadDeadline(time.Now().Add(wait)) != nil {
 		return 0, ErrGone
 	}
-	n, err := stdout.Read(buf)
+	n, err := readRaw(stdout, buf)
 	switch {
 	case err == nil:
 		return n, nil

@@ -32,7 +32,7 @@ import (
 // trip.
 
 const (
-	maxInputs = 2048
+	maxInputs = 4096
 	// stepwiseInputs is how many tuples a child gets one at a time after a death. See deaths.go.
 	stepwiseInputs = 50_000
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// maxInputBytes is the size at which a request takes no further input.
-const maxInputBytes = 256 << 10
+// maxInputBytes is the size at which a request takes no further input. It then fits into the pipe in one write.
+const maxInputBytes = 56 << 10
 
 // inputEncoder encodes the inputs of one request, in groups that each have one sender and one stream.
 type inputEncoder struct {
@@ -44,7 +44,7 @@ func (e *inputEncoder) add(t flow.InFlightTuple) {
 	e.count++
 }
 
-func (e *inputEncoder) isFull() bool { return len(e.encoded) >= maxInputBytes }
+func (e *inputEncoder) isFull() bool { return len(e.encoded)+len(e.times) >= maxInputBytes }
 
 func (e *inputEncoder) beginGroup(t flow.InFlightTuple) {
 	if e.stream != nil {

@@ -37,4 +37,4 @@ sums = windowing.fold_window(
     merger=lambda a, b: (a[0] + b[0], a[1] + b[1]),
     ordered=False,
 )
-op.output("store", op.map("result", sums.down, result), KafkaSink([BROKER], "out"))
+op.output("store", op.map("result", sums.down, result), KafkaSink([BROKER], "bytewax"))

@@ -13,7 +13,7 @@ t = gale.Topology()
 source = kafka.Spout(
     brokers=[BROKER],
     topics=["in"],
-    group="windows",
+    group="gale",
     format=Format(type="json", fields=["shop", "cents"]),
     time_path="$.at",
 )
@@ -25,6 +25,6 @@ minutes = gale.Windowed(
 )
 fields = ["shop", "start", "count", "cents"]
 sums = t.bolt("sum", minutes, sales.fields("shop"), emits=fields)
-sink = kafka.Sink(brokers=[BROKER], topic="out", key="shop", format=Format(type="json"))
+sink = kafka.Sink(brokers=[BROKER], topic="gale", key="shop", format=Format(type="json"))
 t.bolt("store", sink, sums.shuffle())
 gale.main(t)

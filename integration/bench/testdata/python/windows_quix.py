@@ -4,7 +4,7 @@ from quixstreams.dataframe.windows import Count, Sum
 
 app = Application(
     BROKER,
-    consumer_group="windows",
+    consumer_group="quix",
     auto_offset_reset="earliest",
     state_dir=f"{DIR}/state",
 )
@@ -16,5 +16,5 @@ sums = (
     .final()
     .apply(lambda row, key, *_: {**row, "shop": key.decode()}, metadata=True)
 )
-sums.to_topic(app.topic("out"))
+sums.to_topic(app.topic("quix"))
 app.run()

@@ -28,7 +28,7 @@ class Count(gale.Bolt):
     counts = gale.State(int)
 
     def execute(self, tup, out):
-        self.counts[tup.key] += 1
+        self.counts.add(tup.key, 1)
 
     def flush(self, out):
         open_counters()[COUNTED] = sum(self.counts.values())

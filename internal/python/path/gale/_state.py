@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar, overload
 
 from ._collectors import Collector
-from ._table import MISSING, Table
+from ._table import MISSING, Scope, Table
 from ._time import LAST, duration_nanos, nanos_of, time_of
 from ._windows import Clock, EventTime, ProcessingTime
 from ._wire import ATOMS
@@ -29,6 +29,8 @@ class State(Table, MutableMapping[Any, V]):
             clock.
     """
 
+    __slots__ = ("_ready",)
+
     def __init__(
         self,
         default: Callable[[], V] | None = None,
@@ -45,12 +47,20 @@ class State(Table, MutableMapping[Any, V]):
             if self._ttl <= 0:
                 raise ValueError("expire_after must be above 0")
 
+    def _attach(self, name: str, scope: Scope) -> None:
+        super()._attach(name, scope)
+        # A use of these keys needs no bookkeeping.
+        self._ready: dict[Any, V] = {} if self._clock else self._dirty
+
     def __getitem__(self, key: Any) -> V:
-        value: V = self._dirty.get(key, MISSING)
-        if value is MISSING or self._ttl:
-            return self._get_or_make(key)
-        self._scope.edited = True
-        return value
+        try:
+            value = self._ready[key]
+        except KeyError:
+            pass
+        else:
+            self._scope.edited = True
+            return value
+        return self._get_or_make(key)
 
     def _get_or_make(self, key: Any) -> V:
         value: V = self._edit(key)
@@ -63,14 +73,25 @@ class State(Table, MutableMapping[Any, V]):
         return value
 
     def __setitem__(self, key: Any, value: V) -> None:
-        if key in self._dirty and not self._ttl:
-            self._dirty[key] = value
+        if key in self._ready:
+            self._ready[key] = value
             self._scope.edited = True
             return
         if self._edit(key) is MISSING:
             self._insert(key, value)
         self._dirty[key] = value
         self._renew(key)
+
+    def add(self, key: Any, amount: V) -> V:
+        """Adds to the key's value with +, and returns the sum. It is faster than +=."""
+        ready: dict[Any, Any] = self._ready
+        if key in ready:
+            total: V = ready[key] + amount
+            ready[key] = total
+            self._scope.edited = True
+        else:
+            total = self[key] = self[key] + amount  # type: ignore[operator]
+        return total
 
     def _renew(self, key: Any) -> None:
         if self._ttl:

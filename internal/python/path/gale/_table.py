@@ -19,6 +19,17 @@ MISSING: Any = object()
 class Scope:
     """What the tables of one task share: the time, and whose state may be made."""
 
+    __slots__ = (
+        "callback_succeeded",
+        "edited",
+        "input",
+        "key",
+        "now",
+        "removed",
+        "tables",
+        "watermark",
+    )
+
     def __init__(self) -> None:
         self.tables: list[Table] = []
         self.now = 0
@@ -57,10 +68,12 @@ class Table:
     It makes no object for a key, since their cache misses would outweigh all other work.
     """
 
-    # The name of the clock that fires the deadlines, if there are any.
-    _clock: str | None = None
+    # Python reads slots faster than the attributes of an object that has been copied.
+    __slots__ = ("__dict__", "_dirty", "_scope")
 
     def __init__(self) -> None:
+        # This names the clock that fires the deadlines, if there are any.
+        self._clock: str | None = None
         self._attach("", Scope())
         self._attached = False
 

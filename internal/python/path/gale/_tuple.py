@@ -35,10 +35,11 @@ class Source:
         self.key_fields = [self.positions[name] for name in grouping.get("fields", ())]
         self.has_key = grouping.get("type") != "CUSTOM_SERIALIZED"
 
-    def tuples(
-        self, values: list[Any], count: int, times: list[int] | None
-    ) -> Iterator[Tuple]:
-        """Makes tuples of the values of them all, in a row. This is the hot loop."""
+    def parts(
+        self, group: dict[str, Any]
+    ) -> tuple[type[Tuple], Iterator[tuple[Any, Any, Any]]]:
+        """Returns the class of a group's tuples, and the values, key and time of each."""
+        values, count = group["values"], group["count"]
         width = len(self.fields)
         rows = zip(*[iter(values)] * width) if width else repeat((), count)
         columns = [values[i::width] for i in self.key_fields]
@@ -47,12 +48,13 @@ class Source:
             keys = columns[0]
         is_simple = all(_NESTED.isdisjoint(map(type, column)) for column in columns)
         kind = Tuple if is_simple and self.has_key else _LazyKeyTuple
-        for row, key, nanos in zip(rows, keys, times or repeat(None)):
+        return kind, zip(rows, keys, group.get("times") or repeat(None))
+
+    def tuples(self, group: dict[str, Any]) -> Iterator[Tuple]:
+        kind, parts = self.parts(group)
+        for row, key, nanos in parts:
             tup = kind()
-            tup._source = self
-            tup.values = row
-            tup.key = key
-            tup._nanos = nanos
+            tup._source, tup.values, tup.key, tup._nanos = self, row, key, nanos
             yield tup
 
 

@@ -119,11 +119,14 @@ class Windowed(Bolt, Generic[A]):
             raise ValueError(
                 f"a tuple from {tup.component!r} has no event time; emit it with time="
             )
-        held = table._edit(tup.key)
+        held = table._dirty.get(tup.key)
+        if held is None:
+            held = table._edit(tup.key)
         if held is not MISSING and self._tumbles:
             # This is the fast path: the tuple belongs to the key's latest window.
             window = held.open[-1]
             if window.start <= at < window.end and not window.emitted:
+                table._scope.edited = True
                 window.value = self._added(window.value, tup)
                 window.count += 1
                 return

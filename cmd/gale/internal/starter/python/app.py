@@ -32,8 +32,8 @@ class Count(gale.Bolt):
     counts = gale.State(int)
 
     def execute(self, tup: gale.Tuple, out: gale.Collector) -> None:
-        self.counts[tup.key] += 1
-        out.emit(tup["word"], self.counts[tup.key])
+        count = self.counts.add(tup.key, 1)
+        out.emit(tup["word"], count)
 
 
 t = gale.Topology()

@@ -119,27 +119,36 @@ class BoltRunner(Runner):
         }
 
     def on_execute(self, request: Request) -> None:
+        self.out._has_input = True
+        all(map(self._execute_group, request["inputs"]))
+
+    def _execute_group(self, group: dict[str, Any]) -> bool:
+        """Is the hot loop, and so makes its tuples itself. It reports whether to go on."""
         execute, out, scope, outbox = (
             self.bolt.execute,
             self.out,
             self.scope,
             self.outbox,
         )
-        append = outbox.actions.append
-        out._has_input = True
-        for tup in self.inputs.of(request):
-            scope.input = tup
+        actions, source = outbox.actions, self.inputs.source_of(group)
+        kind, parts = source.parts(group)
+        for values, key, nanos in parts:
+            scope.input = tup = kind()
+            tup._source = source
+            tup.values = values
+            tup.key = key
+            tup._nanos = nanos
             scope.edited = False
             try:
                 execute(tup, out)
             except self.catches as error:
                 action = _errors.failure(error, f"for {tup!r}")
-                append({**action, "edited": scope.edited})
-                append(None)
-                return
-            append(None)
+                actions += {**action, "edited": scope.edited}, None
+                return False
+            actions.append(None)
             if outbox.overdue:
-                return
+                return False
+        return True
 
     def on_tick(self, _: Request) -> None:
         self.bolt.tick(self.out)

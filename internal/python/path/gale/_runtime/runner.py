@@ -22,9 +22,11 @@ class Inputs:
         self._sources: dict[tuple[int, str], Source] = {}
 
     def of(self, request: Request) -> Iterator[Tuple]:
-        return chain.from_iterable(map(self._of_group, request["inputs"]))
+        return chain.from_iterable(
+            self.source_of(g).tuples(g) for g in request["inputs"]
+        )
 
-    def _of_group(self, group: dict[str, Any]) -> Iterator[Tuple]:
+    def source_of(self, group: dict[str, Any]) -> Source:
         component, stream, task = group["comp"], group["stream"], group["task"]
         source = self._sources.get((task, stream))
         if source is None:
@@ -32,7 +34,7 @@ class Inputs:
             grouping = self._context["source->stream->grouping"][component][stream]
             source = Source(component, stream, task, fields, grouping)
             self._sources[task, stream] = source
-        return source.tuples(group["values"], group["count"], group.get("times"))
+        return source
 
 
 class Runner:
