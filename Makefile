@@ -77,10 +77,10 @@ test-corpus:
 # These would take make test past half an hour on two cores.
 EXTENDED := BesideRealStorm|StormsUIShowsARunningTopology|FiguresAndUpdatesOfStormsWorkers|ExactlyOnceInABucket|MakeRunWithOnlyGo
 EXTENDED := $(EXTENDED)|UITellsStatesAndNamesApart|UIThroughAFailover|LookingIntoAWorkerInChromium
-EXTENDED := $(EXTENDED)|JavaTopologiesUnderDev|DoctorPlanAndAutoscaling|JStormsClientSeesTheTasksOfComponentHosts
+EXTENDED := $(EXTENDED)|JavaTopologiesUnderDev|DoctorPlanAndAutoscaling|JStormsClientSeesTheTasksOfComponentHosts|PoisonTupleBecomesADeadLetterAndCountsNowhere
 
 test-extended:
-	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm
+	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm ./integration/python
 
 test-java:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^TestHost' ./integration/jvm
@@ -150,8 +150,8 @@ lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed $(ESLINT)/installed
 	go run ./javahost/build lint
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --exclude '*.md' .
-	$(if $(PYTHON_SOURCES),$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(PYTHON_SOURCES))
-	$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --strict internal/python/path
+	$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(filter-out %/app.py,$(PYTHON_SOURCES))
+	for app in $(filter %/app.py,$(PYTHON_SOURCES)); do $(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --strict internal/python/path $$app || exit; done
 	NODE_PATH="$$PWD/$(ESLINT)/node_modules" $(ESLINT)/node_modules/.bin/eslint ui/internal/pages/static
 
 # The linter takes minutes to compile, so conda-forge's build is used where micromamba can fetch it.

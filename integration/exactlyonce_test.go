@@ -290,7 +290,8 @@ func TestExactlyOnceThroughAShellBolt(t *testing.T) {
 	fixture.WriteFile(t, filepath.Join(dir, "storm.py"), fixture.StormPy(t))
 	top := topology.New().ExactlyOnce().Set("topology.state.checkpoint.interval.ms", 10).Set("topology.executor.receive.buffer.size", 200)
 	top.Spout("numbers", func() topology.Spout { return &upTo{end: n} }).Emits("n")
-	top.Bolt("python", multilang.Bolt("python3", fixture.WriteFile(t, filepath.Join(dir, "relay.py"), flakyRelay))).From("numbers", topology.Shuffle()).Emits("n")
+	top.Bolt("python", multilang.Bolt("python3", fixture.WriteFile(t, filepath.Join(dir, "relay.py"), flakyRelay))).
+		From("numbers", topology.Shuffle()).Emits("n").Set("gale.shell.stateless", true)
 	rows := workertest.Run(t, top, workertest.AllowCrashes()).Emitted("python")
 	for i, row := range rows {
 		if row[0].Int() != i {

@@ -95,9 +95,19 @@ func workerPids(t *testing.T) (pids []int) {
 
 // TestDefaultsLoseNothing runs on Apache Kafka among the slow tests, and otherwise on a broker in this process.
 func TestDefaultsLoseNothing(t *testing.T) {
+	fixture.Build(t, revenuePackage)
+	sumRevenue(t, revenuePackage)
+}
+
+func TestDefaultsLoseNothingInPython(t *testing.T) {
+	fixture.Slow(t, "test-connectors")
+	fixture.Need(t, "python3")
+	sumRevenue(t, "examples/revenue/app.py")
+}
+
+func sumRevenue(t *testing.T, source string) {
 	gale := fixture.Gale(t)
 	fixture.Need(t, "mariadb-install-db")
-	fixture.Build(t, revenuePackage)
 	startKafka := func(id fixture.Identity) {
 		cluster, err := kfake.NewCluster(kfake.Ports(9092))
 		fixture.Check(t, err)
@@ -123,11 +133,11 @@ func TestDefaultsLoseNothing(t *testing.T) {
 		_, s.db = fixture.StartMariaDB(t, id)
 		execute(t, s.db, "CREATE TABLE revenue (minute BIGINT, region VARCHAR(20), orders BIGINT, cents BIGINT, PRIMARY KEY (minute, region))")
 		t.Setenv("MYSQL_PASSWORD", fixture.Password)
-		s.throughEveryChange(gale)
+		s.throughEveryChange(gale, source)
 	})
 }
 
-func (s *sales) throughEveryChange(gale string) {
+func (s *sales) throughEveryChange(gale, source string) {
 	t, dir := s.t, s.t.TempDir()
 	run := func(args ...string) string { return fixture.Run(t, galeCommand(t, gale, args...)) }
 	startDev := func() *fixture.Process {
@@ -147,14 +157,14 @@ func (s *sales) throughEveryChange(gale string) {
 	}
 	s.write(50_000)
 	dev := startDev()
-	run("submit", revenuePackage, "revenue")
+	run("submit", source, "revenue")
 	killWorker := func() { fixture.Check(t, syscall.Kill(workerPids(t)[0], syscall.SIGKILL)) }
 	for _, change := range []func(){
 		killWorker,
 		replacing(func() { run("rebalance", "revenue", "-w", "0", "-n", "2") }),
 		killWorker,
 		replacing(func() { run("scale", "revenue", "-w", "0", "orders=3", "payments=5", "join=3", "sum=1") }),
-		replacing(func() { run("update", "revenue", revenuePackage, "--settle", "1") }),
+		replacing(func() { run("update", "revenue", source, "--settle", "1") }),
 		replacing(func() {
 			dev.Signal(syscall.SIGTERM)
 			_ = dev.Wait()
@@ -162,7 +172,7 @@ func (s *sales) throughEveryChange(gale string) {
 		}),
 		func() {
 			replacing(func() { run("kill", "revenue", "-w", "0") })()
-			wantMatch(t, run("submit", revenuePackage, "revenue"), "Resuming from the last checkpoint of revenue-")
+			wantMatch(t, run("submit", source, "revenue"), "Resuming from the last checkpoint of revenue-")
 		},
 	} {
 		s.untilBusy()

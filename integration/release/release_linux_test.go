@@ -60,17 +60,17 @@ func untilCounts(t *testing.T, gale, project, source string, env ...string) {
 
 // wheelhouse lets pip install the new project's requirements inside a sandbox.
 func wheelhouse(t *testing.T) []string {
-	return []string{"PIP_NO_INDEX=1", "PIP_FIND_LINKS=" + fixture.Wheels(t, "pystorm==3.1.4")}
+	return []string{"PIP_NO_INDEX=1", "PIP_FIND_LINKS=" + fixture.Wheels(t, "pytest==8.4.2") + " " + fixture.Wheels(t, "setuptools")}
 }
 
 // tryPythonProject runs the commands that gale new prints.
 func tryPythonProject(t *testing.T, gale string, pip []string) {
 	project := filepath.Join(t.TempDir(), "my words")
 	commands := strings.Split(run(t, "/", nil, gale, "new", "--language", "python", project), "\n")
-	if out := run(t, project, pip, "sh", "-ec", commands[1]+"\n"+commands[2]); !strings.Contains(out, "Ran 2 tests") {
+	if out := run(t, project, pip, "sh", "-ec", commands[2]+"\n"+commands[3]); !strings.Contains(out, "2 passed") {
 		t.Errorf("the project's tests:\n%s", out)
 	}
-	untilCounts(t, gale, project, "topology.yaml", pip...)
+	untilCounts(t, gale, project, "app.py", pip...)
 }
 
 // offlineGo returns an environment in which gale's module cannot be fetched. The other modules come from the

@@ -25,6 +25,8 @@ minutes = gale.Windowed(
 )
 fields = ["shop", "start", "count", "cents"]
 sums = t.bolt("sum", minutes, sales.fields("shop"), emits=fields)
-sink = kafka.Sink(brokers=[BROKER], topic="gale", key="shop", format=Format(type="json"))
+sink = kafka.Sink(
+    brokers=[BROKER], topic="gale", key="shop", format=Format(type="json")
+)
 t.bolt("store", sink, sums.shuffle())
 gale.main(t)
