@@ -126,6 +126,12 @@ func (c *zkConn) connection() context.Context {
 	return c.current
 }
 
+func (c *zkConn) isReconnecting() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.lost.IsZero()
+}
+
 // isOverdue reports whether the session has been without a connection for its whole time-out.
 func (c *zkConn) isOverdue() bool {
 	c.mu.Lock()
@@ -148,6 +154,9 @@ func (c *zkConn) dial(network, address string, timeout time.Duration) (net.Conn,
 		_ = conn.Close()
 		c.refusal.Store(&err)
 		return nil, err
+	}
+	if c.isReconnecting() {
+		secured = newRewatchConn(secured, rewatchWait)
 	}
 	return &cappedDeadlineConn{Conn: secured, limit: c.sessionTimeout * 2 / 3, release: release}, nil
 }
