@@ -3,7 +3,9 @@ package python
 import (
 	"archive/zip"
 	"fmt"
+	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -126,7 +128,7 @@ func TestOnlyTheProgramsOwnFilesArePacked(t *testing.T) {
 	}
 }
 
-func TestStarterUnderDevWithADumpAndAProfile(t *testing.T) {
+func TestStarterUnderDevWithADumpAndAFlameGraph(t *testing.T) {
 	fixture.Gale(t)
 	fixture.Sandbox(t, func() {
 		dir := filepath.Join(t.TempDir(), "my words")
@@ -141,14 +143,13 @@ func TestStarterUnderDevWithADumpAndAProfile(t *testing.T) {
 			return regexp.MustCompile(`"state":"counts","key":\["wind"\],"value":\d+`).MatchString(dump)
 		})
 		fixture.Run(t, galeIn(t, dir, "profile", "app", "cpu", "--seconds", "3"))
-		var recordings []string
-		dev.Until("the recording is saved", func() bool {
-			recordings, _ = fs.Glob(os.DirFS(dir), ".gale/logs/workers-artifacts/*/*/recording-*.folded")
-			return len(recordings) > 0
+		dev.Until("the flame graph has the Python function", func() bool {
+			response, err := http.Get("http://localhost:8080/ui/topology/app/flame")
+			fixture.Check(t, err)
+			defer response.Body.Close()
+			graph, _ := io.ReadAll(response.Body)
+			return strings.Contains(string(graph), `"name":"split (app.py)"`)
 		})
-		samples, err := os.ReadFile(filepath.Join(dir, recordings[0]))
-		fixture.Check(t, err)
-		wantMatch(t, string(samples), `(?m)^split;.*;split \(app.py\) \d+$`)
 		dev.Signal(syscall.SIGINT)
 		fixture.Check(t, dev.Wait())
 	})

@@ -3,6 +3,7 @@ package managed
 import (
 	"fmt"
 
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/shellwire"
@@ -59,6 +60,9 @@ func (m *mirror) noteResult(result fields) {
 
 // load sends the restored state to the child.
 func (m *mirror) load(c *client) (err error) {
+	if m.keys == nil && len(m.tables) > 0 {
+		return fmt.Errorf("%s is false on the bolt alone; set it on the topology, or unset it", conf.CheckpointsEnabled.Name)
+	}
 	for name, table := range m.tables {
 		var entries []byte
 		send := func() {

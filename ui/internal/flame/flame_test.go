@@ -11,7 +11,7 @@ func TestFoldedStacksAreMerged(t *testing.T) {
 		t.Fatal(err)
 	}
 	run := root.Children[0].Children[0]
-	if len(root.Children) != 1 || run.Nanos != int64(4*javaSampleInterval) || run.Children[0].Nanos != int64(3*javaSampleInterval) {
+	if len(root.Children) != 1 || run.Nanos != int64(4*foldedSampleInterval) || run.Children[0].Nanos != int64(3*foldedSampleInterval) {
 		t.Errorf("got %+v", run)
 	}
 }

@@ -48,7 +48,7 @@ func TestALevelEndsOnTime(t *testing.T) {
 
 // These are the requests of the buttons in Storm's UI.
 func TestRecordingStartsDumpsAndStops(t *testing.T) {
-	p := newProfiler(&goProcess{}, t.TempDir(), slog.New(slog.DiscardHandler))
+	p := newProfiler(&goProcess{children: childSamplesIn(t.TempDir())}, t.TempDir(), slog.New(slog.DiscardHandler))
 	defer p.close()
 	start := workerlink.Profile{Action: storm.StopProfile, TimeStamp: time.Now().Add(time.Hour).UnixMilli()}
 	dump, stop := workerlink.Profile{Action: storm.DumpProfile}, workerlink.Profile{Action: storm.StopProfile}

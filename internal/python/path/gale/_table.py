@@ -131,7 +131,9 @@ class Table:
             self._save(value)
         self._dirty[key] = value
         self._unsaved.add(key)
-        self._note_spelling(key)
+        # An equal key of another type would be routed to another task.
+        tup = self._scope.input
+        self._note_spelling(tup.key if tup is not None and tup.key == key else key)
         self._scope.edited = True
 
     def _note_spelling(self, key: Any) -> None:
