@@ -26,8 +26,6 @@ func (f fields) get(name string) value.Value {
 	return value.Value{}
 }
 
-func (f fields) has(name string) bool { return f.get(name).Kind() != value.KindNull }
-
 // text returns valid UTF-8, which Thrift's clients expect of errors and names.
 func (f fields) text(name string) string {
 	if v := f.get(name); v.IsString() {
