@@ -50,7 +50,7 @@ func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 	s.c.MayHaveState = true
 	if bolt, ok := asWindowed(newBolt); ok {
 		windows := bolt.windows()
-		s.c.HasWindows, s.c.EventTime = true, windows.clock == EventTime
+		s.c.NeedsCheckpoints, s.c.EventTime = true, windows.clock == EventTime
 		errs := bolt.validate()
 		for _, err := range errs {
 			(*blueprint.Blueprint)(t).AddError(fmt.Errorf("bolt %q: %w", id, err))

@@ -86,6 +86,19 @@ func TestErrorsReadAsPythons(t *testing.T) {
 	}
 }
 
+func TestReplayableSpoutLosesNoTupleWithoutState(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	fixture.WriteFile(t, filepath.Join(dir, "app.py"), strings.Replace(oneLine, "gale.Spout):", `gale.ReplayableSpout):
+    def positions(self): return {}
+    def resume(self, positions): pass`, 1)+`import logging
+logging.basicConfig(level=logging.INFO)
+calls = iter([0, 1])
+t.bolt("flaky", lambda tup, out: logging.warning("passed %s", 1 / next(calls)), line.shuffle())
+gale.main(t)`)
+	wantMatch(t, fixture.Run(t, galeIn(t, dir, "local", "app.py")), `(?s)ZeroDivisionError.* WARN passed 1.0`)
+}
+
 func TestFaultyProgramsAreRefusedAtThePack(t *testing.T) {
 	t.Parallel()
 	for tail, want := range map[string]string{
@@ -105,9 +118,9 @@ func TestOnlyTheProgramsOwnFilesArePacked(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"app.py":    "import sys, secrets\nassert sys.argv[1:] == ['--token', 'hunter2']\ndef later():\n    import helper\n" + oneLine + "gale.main(t)",
+		"app.py":    "import sys, secrets\nsys.path.insert(0, 'lib')\nimport viapath\nassert sys.argv[1:] == ['--token', 'hunter2']\ndef later():\n    import helper\n" + oneLine + "gale.main(t)",
 		"helper.py": "from shop import rules", "shop/__init__.py": "", "shop/rules.py": "", "shop/rules.json": "", "shop/.env": "",
-		"requirements.txt": "", "resources/model.bin": "", "other.py": "", "id_rsa": "", "secrets/key": "", ".venv/lib.py": "",
+		"lib/viapath.py": "", "requirements.txt": "", "resources/model.bin": "", "other.py": "", "id_rsa": "", "secrets/key": "", ".venv/lib.py": "",
 	} {
 		fixture.WriteFile(t, filepath.Join(dir, name), text)
 	}
@@ -119,7 +132,7 @@ func TestOnlyTheProgramsOwnFilesArePacked(t *testing.T) {
 	for _, f := range jar.File {
 		names = append(names, strings.TrimPrefix(f.Name, "resources/"))
 	}
-	if got := fmt.Sprint(names); got != "[gale-topology/topology.json app.py helper.py requirements.txt resources/model.bin shop/__init__.py shop/rules.json shop/rules.py]" {
+	if got := fmt.Sprint(names); got != "[gale-topology/topology.json app.py helper.py lib/viapath.py requirements.txt resources/model.bin shop/__init__.py shop/rules.json shop/rules.py]" {
 		t.Errorf("the jar has %s", got)
 	}
 	// The arguments reach the tasks, and no command or configuration shows them.
@@ -150,6 +163,11 @@ func TestStarterUnderDevWithADumpAndAFlameGraph(t *testing.T) {
 			graph, _ := io.ReadAll(response.Body)
 			return strings.Contains(string(graph), `"name":"split (app.py)"`)
 		})
+		response, err := http.Get("http://localhost:8080/metrics")
+		fixture.Check(t, err)
+		defer response.Body.Close()
+		metrics, _ := io.ReadAll(response.Body)
+		wantMatch(t, string(metrics), `(?m)^gale_\w*acked_total\{[^}]*component="count"[^}]*\} [1-9]`)
 		dev.Signal(syscall.SIGINT)
 		fixture.Check(t, dev.Wait())
 	})

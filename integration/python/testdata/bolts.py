@@ -49,6 +49,7 @@ class Count(gale.Bolt):
 
 class Poisoned(gale.Bolt):
     total = gale.State(int)
+    notes = gale.State(list)
 
     def execute(self, tup, out):
         if tup["n"] == 700:
@@ -56,7 +57,13 @@ class Poisoned(gale.Bolt):
             return
         self.total.add(tup.key, 1)
         if tup["n"] == 500:
-            os._exit(1) if sys.argv[2] == "exit" else 1 / 0
+            self.fail(sys.argv[2], tup.key)
+
+    def fail(self, how, key):
+        if how == "unsavable":
+            self.notes[key].append(object())
+        else:
+            os._exit(1) if how == "exit" else 1 / 0
 
     def flush(self, out):
         out.emit_each(self.total.values())

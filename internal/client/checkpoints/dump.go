@@ -53,7 +53,7 @@ func Dump(ctx context.Context, log *checkpoint.Log, s Selection, to io.Writer) (
 		return err
 	}
 	if m.Claim || !slices.ContainsFunc(rowsOf(m), func(r Row) bool { return s.includes(r.Component, r.State) }) {
-		return fmt.Errorf("checkpoint %d has no such state; gale state list shows what there is", m.ID)
+		return fmt.Errorf("checkpoint %d has no such state, or no key of it; gale state list shows what there is", m.ID)
 	}
 	buffered := bufio.NewWriter(to)
 	d := dumper{s, json.NewEncoder(buffered)}

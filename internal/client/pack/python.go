@@ -86,8 +86,10 @@ func (s Source) describePython(ctx context.Context, dir string, command []string
 	program.Env = append(python.WithPath(program.Environ(), temp), "GALE_DESCRIBE_TO="+output, "PYTHONDONTWRITEBYTECODE=1")
 	if err := program.Run(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil, fmt.Errorf("the program has not reached gale.main in %v; do slow work in a component's open", describeTimeout)
+	} else if errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("there is no python3 on the PATH; install Python 3.9 or later")
 	} else if err != nil {
-		return nil, fmt.Errorf("python3 could not run it (%w); it needs Python 3.9 or later, with the program's requirements installed", err)
+		return nil, fmt.Errorf("the program has failed, as shown above: %w", err)
 	}
 	text, err := os.ReadFile(output)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -42,8 +42,8 @@ type Component struct {
 	Choosers map[[2]string]func(tasks []int) flow.CustomGrouping
 	// OpenDisk, if set, gives a task's keyed state a disk, in a new folder below parent.
 	OpenDisk func(parent string) (state.Disk, error)
-	// MayHaveState marks a bolt whose Open is unknown. HasWindows marks one that is known to have state, and EventTime one that needs watermarks.
-	MayHaveState, HasWindows, EventTime bool
+	// MayHaveState marks a bolt whose Open is unknown. NeedsCheckpoints marks one that is known to need them, and EventTime one that needs watermarks.
+	MayHaveState, NeedsCheckpoints, EventTime bool
 	// PayloadTime marks a connector's spout that finds event time in its records, and Decodes one that has a format.
 	PayloadTime, Decodes bool
 	// Reads are the fields that a connector's bolt needs of its inputs.

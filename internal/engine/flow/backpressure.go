@@ -63,5 +63,8 @@ func (o *Outbox) WatchCongestion() bool {
 	return o.congested != nil
 }
 
+// HasOverdrawn reports whether a spout has emitted past its credit since it last waited for that.
+func (o *Outbox) HasOverdrawn() bool { return o.congested != nil }
+
 // CreditWaitFunc returns the function in which an emit waits for credit, so that a caller can find it in a stack.
 func CreditWaitFunc() any { return (*Outbox).awaitCredit }

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
 )
 
 // MaxPartitions bounds what one task reports of its source.
@@ -29,4 +30,6 @@ type ReportedLoad struct {
 	ChildDiedAt atomic.Int64
 	// ChildDeaths counts the deaths that have followed each other closely, up to that one.
 	ChildDeaths atomic.Int64
+	// UnsavableKeys are the keys whose state a child has failed to save. Only the task's goroutine uses them.
+	UnsavableKeys []value.Value
 }

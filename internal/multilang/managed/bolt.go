@@ -129,7 +129,6 @@ func (b *Bolt) execute(in flow.Tuple) (failure, err error) {
 			}
 		}
 	}
-	in.CountExecutedByChild()
 	b.executed++
 	if len(b.client.actions) > 0 && failure == nil && b.executed < b.sent {
 		return nil, nil

@@ -52,6 +52,7 @@ func (c *client) open(task *topology.Task, argv []string) (fields, error) {
 	c.session.Timeout = max(timeout, session.MinStartTimeout)
 	result, err := c.call("open", object{
 		"topology_id": c.info.TopologyID, "checkpoints": takesCheckpoints(c.info), "watermarks": c.info.GetsWatermarks, "read_streams": readStreams,
+		"unsavable": shellwire.List(c.info.Load.UnsavableKeys...),
 	}, nil)
 	c.session.Timeout = timeout
 	if err != nil {

@@ -22,6 +22,7 @@ func Code(c model.Component) *blueprint.Component {
 	}
 	return &blueprint.Component{
 		Component: c, New: newInstance, Replays: func() bool { return c.Source.Replays },
-		MayHaveState: c.Role == model.Bolt && !pipelined, HasWindows: c.Windows != nil,
+		// Without checkpoints, a spout that replays by its positions would lose each tuple that fails.
+		MayHaveState: c.Role == model.Bolt && !pipelined, NeedsCheckpoints: c.Windows != nil || c.Source.Replays,
 	}
 }

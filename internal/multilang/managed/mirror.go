@@ -2,6 +2,7 @@ package managed
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/flow"
@@ -12,6 +13,8 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/topology"
 )
+
+const maxUnsavableKeys = 1000
 
 var timeDomains = map[string]state.TimeDomain{"processing": state.ProcessingTime, "event": state.EventTime}
 
@@ -98,16 +101,24 @@ func (m *mirror) save(c *client) error {
 	}
 	m.stale = false
 	var table *state.Table[topology.Value]
-	_, err := c.call("save", nil, func(action value.Value) error {
+	var refused []value.Value
+	result, err := c.call("save", nil, func(action value.Value) error {
 		if action.IsString() {
 			table = m.tables[action.Text()]
 			return nil
 		} else if table == nil || action.Kind() != value.KindList {
 			return errUnknownAction(action)
 		}
-		return m.apply(table, action.Items())
+		err := m.apply(table, action.Items())
+		if err != nil {
+			refused = action.Items()[:min(len(action.Items()), 1)]
+		}
+		return err
 	})
 	m.keys.forgetUnused(m.has)
+	// The next child checks these keys after each of their tuples, which finds the poison one.
+	suspects := slices.Concat(c.info.Load.UnsavableKeys, result.list("unsavable"), refused)
+	c.info.Load.UnsavableKeys = suspects[max(len(suspects)-maxUnsavableKeys, 0):]
 	return err
 }
 

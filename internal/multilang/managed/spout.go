@@ -41,7 +41,7 @@ func (s *Spout) Next(context.Context, *topology.SpoutCollector) error {
 	limit, began := min(s.batch.Limit(), s.client.info.EmitRoom()), time.Now()
 	s.emitted = 0
 	result, err := s.client.call("next", object{"limit": limit}, s.apply)
-	s.batch.Record(limit, s.emitted, time.Since(began))
+	s.batch.Record(limit, s.emitted, time.Since(began), s.client.info.Out.HasOverdrawn())
 	if err == nil && result.flag("ended") {
 		return topology.ErrEnd
 	}

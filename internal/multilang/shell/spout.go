@@ -42,7 +42,7 @@ func (s *Spout) Next(_ context.Context, out *topology.SpoutCollector) error {
 	s.command, _ = s.session.Codec.Append(s.command[:0], shellwire.ValueOf(shellwire.Object{"command": shellwire.Next, "limit": limit})) // Every codec takes this.
 	began := time.Now()
 	emits, err := s.sendCommand(shellwire.Next, out)
-	s.batch.Record(limit, emits, time.Since(began))
+	s.batch.Record(limit, emits, time.Since(began), (*flow.Outbox)(out).HasOverdrawn())
 	return err
 }
 

@@ -20,7 +20,7 @@ func (w *Worker) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprin
 	exactlyOnce := conf.ExactlyOnce.Get(spec.Conf)
 	opts.Stateful = exactlyOnce || opts.Storage.Checkpoint > 0 || cmp.Or(opts.Storage.From, conf.CheckpointFrom.Get(spec.Conf)) != ""
 	for _, c := range code.Components() {
-		opts.Stateful = opts.Stateful || c.HasWindows
+		opts.Stateful = opts.Stateful || c.NeedsCheckpoints
 		if c.MayHaveState {
 			opts.MayHaveState = append(opts.MayHaveState, c.ID)
 		}

@@ -49,6 +49,8 @@ type bolt struct {
 	ackedAtCrash, progressAt int64
 	// wasIdle says that the task has processed no batch since it was parked.
 	wasIdle bool
+	// executesAhead says that the bolt is a taskinfo.BatchExecutor, whose child keeps no tuples.
+	executesAhead atomic.Bool
 	// skipsWarmUp says that the bolt does not get all of its tuples. See withoutWarmUp.
 	skipsWarmUp bool
 
@@ -92,6 +94,7 @@ func (b *bolt) runLoop(instanceCtx context.Context, instance any) (err error) {
 		defer b.startTicks()()
 	}
 	batchExecutor, _ := instance.(taskinfo.BatchExecutor)
+	b.executesAhead.Store(batchExecutor != nil)
 	for {
 		b.notifier.ClearInterrupt()
 		if err := context.Cause(instanceCtx); err != nil || b.attempt != nil && b.attempt.Context.Err() != nil {
@@ -206,7 +209,7 @@ func (b *bolt) addStats(s *gale.TaskStats) {
 	if hasChild {
 		latency = b.reportedLoad.ChildLatency.Load()
 	}
-	setInputStats(s, b.pendingInputs.Stats(hasChild))
+	setInputStats(s, b.pendingInputs.Stats(hasChild && !b.executesAhead.Load()))
 	s.Latency, s.Queued = thriftHistogram(latency.Snapshot()), b.inbox.Queued()
 	if b.hotKeys != nil {
 		s.HotKeys = b.hotKeys.Top()

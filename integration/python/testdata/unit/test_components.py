@@ -53,13 +53,14 @@ def test_a_failed_batch_fails_only_its_bad_tuple():
     class Invert(gale.BatchBolt):
         def execute_batch(self, batch, out):
             for tup in batch:
-                out.emit(tup, 1 / tup["n"])
+                tup["n"].append(1)
+                out.emit(tup, len(tup["n"]) / tup["n"][0])
 
     bolt = BoltHarness(Invert(), fields=["n"], emits=["inverse"])
     bolt._runner.catches = Exception
-    assert bolt.execute_all([[1], [0], [2]]) == [(1.0,), (0.5,)]
+    assert bolt.execute_all([[[1]], [[0]], [[4]]]) == [(2.0,), (0.5,)]
     (failure,) = (a for a in bolt._actions if isinstance(a, dict))
-    assert "for Tuple(n=0)" in failure["error"]
+    assert "for Tuple(n=[0" in failure["error"]
 
 
 def test_an_async_call_times_out():

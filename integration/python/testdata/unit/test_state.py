@@ -58,7 +58,7 @@ def run(harness, key, step):
         {frozenset([1]), None},
         Counter("aab"),
         OrderedDict(b=1, a=2),
-        defaultdict(list, a=[1]),
+        defaultdict(Counter, a=Counter("a")),
         deque([1], maxlen=3),
         [datetime(2026, 1, 1, tzinfo=timezone(MINUTE)), date(2026, 1, 1), -MINUTE],
         [UUID(int=1), Decimal("1.50"), bytearray(b"a"), float("inf"), 2**70, True],
@@ -98,13 +98,18 @@ def test_another_key_gets_no_state():
 
 
 def test_equal_keys_are_saved_as_one():
-    for keys in (1, 1.0, True), (1.0, 1, True), (Decimal("2.50"), 2.5, Decimal("2.5")):
+    for keys in (
+        [float("nan")] * 3,
+        (1, 1.0, True),
+        (1.0, 1, True),
+        (Decimal("2.50"), 2.5, Decimal("2.5")),
+    ):
         bolt = scripted(default=int)
         for key in keys:
             run(bolt, key, lambda state, key, _: state.add(key, 1))
             bolt.restart(Scripted(default=int))
-        assert len(bolt._saved["state"]) == 1
-        assert bolt.state("state") == {keys[0]: 3}
+        ((key, count, _),) = bolt._saved["state"].values()
+        assert (repr(key), count) == (repr(keys[0]), 3)
 
 
 def test_every_way_of_changing_state_reaches_the_checkpoint():
@@ -162,11 +167,11 @@ class Alarms(gale.Bolt):
         self.alarms = gale.Timers(gale.EventTime, self.ring)
 
     def execute(self, tup, out):
-        self.alarms.set(tup.key, tup.time + MINUTE)
+        self.alarms.set_after(tup.key, MINUTE)
 
     def ring(self, key, at, out):
         out.emit(1 // key)
-        self.alarms.set(key, at + 10 * MINUTE)
+        self.alarms.set_after(key, 10 * MINUTE)
 
 
 def test_timers_fire_in_order_once_and_not_for_ever():

@@ -16,6 +16,11 @@ A program declares a Topology, and ends with a call of main:
 Run it with `gale local app.py`. Each task is then a process of that program.
 """
 
+import sys
+
+if sys.version_info < (3, 9):  # noqa: UP036
+    raise ImportError("the package gale needs Python 3.9 or later")
+
 from ._collectors import BatchCollector, Collector, SpoutCollector
 from ._components import AsyncBolt, BatchBolt, Bolt, EndOfInput, ReplayableSpout, Spout
 from ._main import main

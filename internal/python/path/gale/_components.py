@@ -112,8 +112,8 @@ class Spout(Component):
 class ReplayableSpout(Spout):
     """A spout that saves its positions in checkpoints, and can seek back to them.
 
-    Each of its tuples then counts exactly once in state. These methods are called only
-    in a topology that has state or is exactly-once.
+    Each of its tuples then counts exactly once in state. It turns the topology's
+    checkpoints on, so a failed tuple is tried again.
     """
 
     @abstractmethod

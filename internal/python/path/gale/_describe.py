@@ -18,11 +18,21 @@ from .connectors._settings import BoltSettings, SpoutSettings
 
 def write_description(topology: Topology, file: str) -> None:
     components = topology._components.values()
+    for c in components:
+        has_tick = isinstance(c.code, Bolt) and type(c.code).tick is not Bolt.tick
+        if has_tick and "topology.tick.tuple.freq.secs" not in {
+            **topology._config,
+            **c.config,
+        }:
+            print(
+                f"warning: bolt {c.id!r} has a tick, but was added without tick=",
+                file=sys.stderr,
+            )
     description = {
         "topology": {"components": list(map(_encode, components))},
         "conf": topology._config,
         "event_time": [c.id for c in components if _uses_event_time(c.code)],
-        "files": imported_files(Path(sys.path[0]), Path(sys.argv[0]).name),
+        "files": imported_files(Path(sys.modules["__main__"].__file__ or "").resolve()),
     }
     Path(file).write_text(json.dumps(description, allow_nan=False, default=_refuse))
 

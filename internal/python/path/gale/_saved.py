@@ -6,7 +6,6 @@ A value that a tuple would not give back as it was is saved as a dict with the k
 
 from __future__ import annotations
 
-import builtins
 import dataclasses
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -20,8 +19,24 @@ from uuid import UUID
 from ._time import MICROSECOND
 from ._wire import ATOMS, map_to_wire, to_wire
 
+MAX_DEPTH = 100
 TYPE, VALUE = "$type", "value"
-_FACTORIES = (int, float, str, list, dict, set)
+_DEFAULTS = (
+    int,
+    float,
+    str,
+    bytes,
+    bool,
+    tuple,
+    list,
+    dict,
+    set,
+    Counter,
+    OrderedDict,
+    deque,
+    Decimal,
+)
+_FACTORIES: dict[str, Any] = {kind.__name__: kind for kind in _DEFAULTS}
 
 
 def _pairs(mapping: Any) -> list[list[Any]]:
@@ -29,10 +44,8 @@ def _pairs(mapping: Any) -> list[list[Any]]:
 
 
 def _defaultdict_parts(mapping: Any) -> list[Any]:
-    if mapping.default_factory not in _FACTORIES:
-        raise TypeError(
-            "state can hold a defaultdict only of int, float, str, list, dict or set"
-        )
+    if mapping.default_factory not in _DEFAULTS:
+        raise TypeError(f"state can hold a defaultdict only of {', '.join(_FACTORIES)}")
     return [mapping.default_factory.__name__, _pairs(mapping)]
 
 
@@ -47,7 +60,7 @@ _FORMS: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     Counter: (_pairs, lambda pairs: Counter(dict(pairs))),
     defaultdict: (
         _defaultdict_parts,
-        lambda parts: defaultdict(getattr(builtins, parts[0]), parts[1]),
+        lambda parts: defaultdict(_FACTORIES[parts[0]], parts[1]),
     ),
     deque: (lambda d: [list(d), d.maxlen], lambda parts: deque(*parts)),
     datetime: (datetime.isoformat, datetime.fromisoformat),
@@ -72,7 +85,7 @@ def save(value: Any) -> Any:
     if kind in _FORMS:
         return {TYPE: kind.__name__, VALUE: save(_FORMS[kind][0](value))}
     # NumPy's scalars creep into sums, and work the same as plain numbers.
-    if getattr(value, "shape", None) == () and type(number := value.item()) in ATOMS:
+    if getattr(value, "shape", None) == () and type(number := to_wire(value)) in ATOMS:
         return number
     return {VALUE: save(_content_of(value)), TYPE: _name_of(kind)}
 
@@ -103,6 +116,15 @@ def _name_of(kind: type) -> str:
             "that class; declare it outside any function"
         )
     return f"{kind.__module__}:{kind.__qualname__}"
+
+
+def check_depth(saved: Any, room: int = MAX_DEPTH) -> None:
+    """Refuses what the worker would. It is too slow to call for every value."""
+    if isinstance(saved, (list, dict)):
+        if room == 0:
+            raise ValueError(f"state cannot nest deeper than {MAX_DEPTH} levels")
+        for item in saved.values() if isinstance(saved, dict) else saved:
+            check_depth(item, room - 1)
 
 
 def load(saved: Any) -> Any:

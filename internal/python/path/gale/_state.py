@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 from ._collectors import Collector
 from ._table import MISSING, Scope, Table
-from ._time import LAST, duration_nanos, nanos_of, time_of
+from ._time import FIRST, LAST, duration_nanos, nanos_of, time_of
 from ._windows import Clock, EventTime, ProcessingTime
 from ._wire import ATOMS
 
@@ -179,7 +179,20 @@ class Timers(Table):
 
     def set(self, key: Any, at: datetime) -> None:
         """Sets the key's timer, in place of any that it has."""
-        due = nanos_of(at)
+        self._set(key, nanos_of(at))
+
+    def set_after(self, key: Any, delay: timedelta) -> None:
+        """Sets the key's timer to so long from now.
+
+        In event time, now is the time of the current tuple or timer, or else the watermark.
+        """
+        scope, now = self._scope, self._scope.now
+        if self._clock == EventTime._name:
+            own = scope.due if scope.input is None else scope.input._nanos
+            now = scope.watermark if own is None else own
+        self._set(key, min(max(now + duration_nanos(delay), FIRST), LAST))
+
+    def _set(self, key: Any, due: int) -> None:
         if self._edit(key) is MISSING:
             self._insert(key, None)
         self._set_due(key, due)

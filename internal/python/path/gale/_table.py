@@ -11,9 +11,11 @@ from . import _errors, _saved
 from ._collectors import Collector
 from ._time import FIRST
 from ._tuple import Tuple
-from ._wire import hashable, to_wire
+from ._wire import encode, hashable, to_wire
 
 MISSING: Any = object()
+# A key's value must fit into one message to the worker.
+MAX_VALUE_CHARACTERS = 60 << 20
 
 
 class Scope:
@@ -21,12 +23,14 @@ class Scope:
 
     __slots__ = (
         "callback_succeeded",
+        "due",
         "edited",
         "input",
         "key",
         "now",
         "removed",
         "tables",
+        "unsavable",
         "watermark",
     )
 
@@ -35,18 +39,22 @@ class Scope:
         self.now = 0
         self.watermark = FIRST
         self.input: Tuple | None = None
-        # This is the key of the timer that is firing.
+        # These are the key and the time of the timer that is firing.
         self.key: Any = MISSING
+        self.due: int | None = None
         # These keys have lost state in this request, and so belong to the task.
         self.removed: set[Any] = set()
+        # This is the key whose value has last failed to save.
+        self.unsavable: Any = MISSING
         self.edited = False
         self.callback_succeeded = False
 
     def owns(self, key: Any) -> bool:
         """Reports whether the key's tuples are known to come to this task."""
         return bool(
+            # Unlike ==, the operator in also matches a NaN with itself.
             self.input is not None
-            and self.input.key == key
+            and key in (self.input.key,)
             or self.key == key
             or key in self.removed
             or any(table._has(key) for table in self.tables)
@@ -183,9 +191,9 @@ class Table:
             self._set_due(key, self._dues[key])
             return
         del self._dues[key]
-        self._scope.key = key
+        self._scope.key, self._scope.due = key, at
         self._expire(key, at, out)
-        self._scope.key = MISSING
+        self._scope.key, self._scope.due = MISSING, None
 
     def _expire(self, key: Any, at: int, out: Collector) -> None:
         self._remove(key)
@@ -196,16 +204,25 @@ class Table:
     def _load(self, saved: Any) -> Any:
         return _saved.load(saved)
 
+    def _save_checked(self, key: Any, value: Any) -> Any:
+        try:
+            saved = self._save(value)
+            if len(encode(saved)) > MAX_VALUE_CHARACTERS:
+                raise ValueError(
+                    f"it is larger than {MAX_VALUE_CHARACTERS >> 20} MiB as JSON; spread it over more keys"
+                )
+        except (TypeError, ValueError, RecursionError) as error:
+            self._scope.unsavable = key
+            raise TypeError(
+                f"the state {self._name!r} of the key {key!r:.100}: {error}"
+            ) from None
+        return saved
+
     def _take_changes(self) -> Iterator[list[Any]]:
         for key in self._deleted:
             yield [to_wire(key)]
         for key, value in self._dirty.items():
-            try:
-                saved = self._save(value)
-            except (TypeError, ValueError, RecursionError) as error:
-                raise TypeError(
-                    f"the state {self._name!r} of the key {key!r:.100}: {error}"
-                ) from None
+            saved = value if type(value) is int else self._save_checked(key, value)
             form = key if type(key) is str else to_wire(self._spelling(key))
             yield [form, saved, self._dues.get(key)]
         self._forget_changes()

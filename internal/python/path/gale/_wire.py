@@ -69,6 +69,11 @@ def _simplify(value: Any) -> Any:
             return number(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
+        raise TypeError(
+            f"NumPy's times, such as {value!r:.80}, have no zone and may turn into numbers; "
+            "convert them to a datetime with a zone, or to a number"
+        )
     # NumPy's arrays and scalars have this method, and so do those of its relatives.
     if hasattr(value, "tolist") and type(plain := value.tolist()) is not type(value):
         return plain

@@ -142,7 +142,7 @@ class BoltHarness(_Harness):
         config: The topology's configuration.
 
     Attributes:
-        now: The processing time, which only advance changes.
+        now: The processing time, which starts at the present, and then only advance changes.
     """
 
     def __init__(
@@ -158,7 +158,7 @@ class BoltHarness(_Harness):
         inputs = fields if isinstance(fields, Mapping) else {"input": fields}
         self._fields = {source: _names(names) for source, names in inputs.items()}
         grouping = {DEFAULT: {"fields": _names(key)}}
-        self.now = datetime(2026, 1, 1, tzinfo=timezone.utc)
+        self.now = datetime.now(timezone.utc)
         self._watermark: int | None = None
         self._saved: dict[str, dict[str, list[Any]]] = {}
         context = {
@@ -206,21 +206,14 @@ class BoltHarness(_Harness):
 
     def _execute_pipelined(self, inputs: list[Any]) -> list[Any]:
         runner, self._actions = self._runner, []
-        tuples = list(runner.inputs.of(decode(encode(to_wire({"inputs": inputs})))))
+        text = encode(to_wire({"first": 1, "inputs": inputs}))
         if isinstance(runner.bolt, BatchBolt):
-            answers = list(runner.execute(list(enumerate(tuples))))
+            answers = list(runner.execute(runner.inputs_of(text)))
         else:
-            answers = [
-                runner.loop.run_until_complete(runner.execute(t)) for t in tuples
-            ]
+            calls = map(runner.execute, runner.inputs.of(decode(text)))
+            answers = list(map(runner.loop.run_until_complete, calls))
         for actions in answers:
-            self._receive(
-                {
-                    "command": "actions",
-                    "actions": actions,
-                    "params": {"metrics": self._task._take_metrics()},
-                }
-            )
+            self._receive(runner.message_of(actions))
         return self._actions
 
     def _call(self, command: str, **params: Any) -> list[Any]:

@@ -8,17 +8,24 @@ from typing import Any
 
 import gale
 
+LINES = ["the wind blows", "and the rain falls"]
 
-class Lines(gale.Spout):
+
+class Lines(gale.ReplayableSpout):
     """Replace this with your source, or with a connector such as kafka.Spout."""
+
+    sent = 0
 
     def next(self, out: gale.SpoutCollector) -> None:
         time.sleep(0.1)
-        line = "the wind blows and the rain falls"
-        out.emit(line, id=line)
+        out.emit(LINES[self.sent % len(LINES)])
+        self.sent += 1
 
-    def fail(self, id: Any, out: gale.SpoutCollector) -> None:
-        out.emit(id, id=id)
+    def positions(self) -> dict[str, Any]:
+        return {"lines": self.sent}
+
+    def resume(self, positions: dict[str, Any]) -> None:
+        self.sent = positions.get("lines", 0)
 
 
 def split(tup: gale.Tuple, out: gale.Collector) -> None:

@@ -11,10 +11,14 @@ from .._collectors import BatchCollector
 from .._components import BatchBolt
 from .._task import Task
 from .._tuple import Tuple
+from .._wire import decode
 from .bolt import refuse_state
 from .channel import Channel
 from .outbox import Outbox
 from .runner import Inputs, Request, Runner
+
+# An input is a tuple with its number, and the text of the request that it came in.
+Input = tuple[int, Tuple, str]
 
 
 class BatchRunner(Runner):
@@ -27,50 +31,45 @@ class BatchRunner(Runner):
         refuse_state(self.bolt)
 
     def serve(self, channel: Channel, while_busy: Callable[[], None]) -> None:
-        waiting: deque[tuple[int, Tuple]] = deque()
+        waiting: deque[Input] = deque()
         size = self.bolt.batch_size
         while True:
-            if not channel.received and (
-                not waiting or len(waiting) < size and channel.has_input()
-            ):
-                channel.read()
-            elif channel.received:
-                request = channel.received.popleft()
-                waiting.extend(enumerate(self.inputs.of(request), request["first"]))
-            if waiting and (
-                len(waiting) >= size or not (channel.received or channel.has_input())
-            ):
-                while_busy()
-                batch = [waiting.popleft() for _ in range(min(size, len(waiting)))]
-                for actions in self.execute(batch):
-                    metrics = {"metrics": self.task._take_metrics()}
-                    channel.send(
-                        {"command": "actions", "actions": actions, "params": metrics}
-                    )
+            while not waiting or len(waiting) < size and channel.has_input():
+                if not channel.received:
+                    channel.read()
+                while channel.received:
+                    waiting.extend(self.inputs_of(channel.received.popleft()))
+            while_busy()
+            batch = [waiting.popleft() for _ in range(min(size, len(waiting)))]
+            for actions in self.execute(batch):
+                channel.send(self.message_of(actions))
 
-    def execute(self, batch: list[tuple[int, Tuple]]) -> Iterator[list[Any]]:
+    def inputs_of(self, text: str) -> list[Input]:
+        request = decode(text)
+        numbered = enumerate(self.inputs.of(request), request["first"])
+        return [(number, tup, text) for number, tup in numbered]
+
+    def execute(self, batch: list[Input]) -> Iterator[list[Any]]:
         """Yields the actions of all tuples, or after an exception those of each alone."""
-        tuples = [tup for _, tup in batch]
-        out = BatchCollector(self.streams, tuples)
+        out = BatchCollector(self.streams, [tup for _, tup, _ in batch])
         try:
-            self.bolt.execute_batch(tuples, out)
+            self.bolt.execute_batch([tup for _, tup, _ in batch], out)
         except self.catches as error:
             if len(batch) == 1:
-                yield [
-                    batch[0][0],
-                    _errors.failure(error, f"for {batch[0][1]!r}"),
-                    None,
-                ]
+                number, tup, _ = batch[0]
+                yield [number, _errors.failure(error, f"for {tup!r}"), None]
                 return
-            out._actions.clear()
-        out._out._set_open(False)
-        if out._actions:
-            yield [
-                a for number, tup in batch for a in (number, *out._actions[tup], None)
-            ]
         else:
-            for one in batch:
-                yield from self.execute([one])
+            yield [a for n, tup, _ in batch for a in (n, *out._actions[tup], None)]
+            return
+        finally:
+            out._out._set_open(False)
+        # The failed call may have changed the values in place, so they are decoded again.
+        numbers = {number for number, _, _ in batch}
+        for text in dict.fromkeys(text for _, _, text in batch):
+            for fresh in self.inputs_of(text):
+                if fresh[0] in numbers:
+                    yield from self.execute([fresh])
 
     def close(self) -> None:
         self.bolt.close()

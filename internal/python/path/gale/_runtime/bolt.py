@@ -8,11 +8,14 @@ from typing import Any
 from .. import _errors
 from .._collectors import MAX_ACTIONS, Collector
 from .._components import Bolt
-from .._table import Scope, Table
+from .._saved import check_depth
+from .._table import MISSING, Scope, Table
 from .._task import Task
 from .._time import FIRST
+from .._tuple import Tuple
 from .._windowed import Windowed
 from .._windows import EventTime
+from .._wire import hashable, to_wire
 from .outbox import Outbox
 from .runner import Inputs, Request, Runner
 
@@ -43,6 +46,8 @@ class BoltRunner(Runner):
         # This is the object whose attributes are the state.
         self.owner: object = bolt
         self.tables: dict[str, Table] = {}
+        # An earlier process could not save the values of these keys.
+        self._suspects = set(map(hashable, task._setup.get("unsavable") or ()))
 
     def dispatch(self, request: Request) -> dict[str, Any]:
         scope = self.scope
@@ -130,6 +135,8 @@ class BoltRunner(Runner):
             self.scope,
             self.outbox,
         )
+        if self._suspects:
+            execute = self._execute_and_check
         actions, source = outbox.actions, self.inputs.source_of(group)
         kind, parts = source.parts(group)
         for values, key, nanos in parts:
@@ -149,6 +156,17 @@ class BoltRunner(Runner):
             if outbox.overdue:
                 return False
         return True
+
+    def _execute_and_check(self, tup: Tuple, out: Collector) -> None:
+        """Fails the tuple that makes a value unsavable, so that it can become a dead letter."""
+        self.bolt.execute(tup, out)
+        for table in self.scope.tables:
+            if (
+                self.scope.edited
+                and tup.key in self._suspects
+                and tup.key in table._dirty
+            ):
+                check_depth(table._save_checked(tup.key, table._dirty[tup.key]))
 
     def on_tick(self, _: Request) -> None:
         self.bolt.tick(self.out)
@@ -174,7 +192,17 @@ class BoltRunner(Runner):
         for key, saved, due in request["entries"]:
             table._restore(key, saved, due)
 
-    def on_save(self, _: Request) -> None:
+    def on_save(self, _: Request) -> dict[str, Any]:
+        self.scope.unsavable = MISSING
+        try:
+            self._send_changes()
+        except self.catches as error:
+            if self.scope.unsavable is MISSING:
+                raise
+            return {"error": str(error), "unsavable": [to_wire(self.scope.unsavable)]}
+        return {}
+
+    def _send_changes(self) -> None:
         actions = self.outbox.actions
         for name, table in self.tables.items():
             actions.append(name)

@@ -29,7 +29,8 @@ class Channel:
         sys.stdout = sys.stderr
         self._lock = threading.RLock()
         self._partial: list[bytes] = []
-        self.received: deque[Any] = deque()
+        # These are the texts of the messages that are yet to be handled.
+        self.received: deque[str] = deque()
 
     def read(self) -> None:
         """Waits for input, and adds the messages that it completes to received."""
@@ -40,11 +41,10 @@ class Channel:
         if b"\n" in data:
             *lines, rest = b"".join(self._partial).split(b"\n")
             self._partial = [rest]
-            self.received.extend(
-                decode(line.decode()) for line in lines if line != b"end"
-            )
+            self.received.extend(line.decode() for line in lines if line != b"end")
 
     def has_input(self) -> bool:
+        """Reports whether a read would not wait."""
         poll = select.poll()
         poll.register(self.input, select.POLLIN)
         return bool(poll.poll(0))
@@ -52,7 +52,7 @@ class Channel:
     def receive(self) -> Any:
         while not self.received:
             self.read()
-        return self.received.popleft()
+        return decode(self.received.popleft())
 
     def send(self, message: dict[str, Any]) -> None:
         """Any thread may call it."""

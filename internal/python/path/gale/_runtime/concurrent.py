@@ -50,7 +50,7 @@ class AsyncRunner(Runner):
                 self._channel.read()
             while_busy()
             while self._channel.received:
-                request = self._channel.received.popleft()
+                request = self._channel.receive()
                 for number, tup in enumerate(self.inputs.of(request), request["first"]):
                     call = self.loop.create_task(self._finish(number, tup))
                     self._running.add(call)
@@ -70,10 +70,7 @@ class AsyncRunner(Runner):
 
     def _send(self) -> None:
         actions, self._finished = self._finished, []
-        metrics = {"metrics": self.task._take_metrics()}
-        self._channel.send(
-            {"command": "actions", "actions": actions, "params": metrics}
-        )
+        self._channel.send(self.message_of(actions))
 
     async def execute(self, tup: Tuple) -> list[Any]:
         """Returns the tuple's actions. One that fails has no emits, so a retry repeats none."""

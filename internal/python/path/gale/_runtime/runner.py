@@ -58,5 +58,10 @@ class Runner:
             result["metrics"] = self.task._take_metrics()
         self.outbox.finish(result)
 
+    def message_of(self, actions: list[Any]) -> dict[str, Any]:
+        """Returns the message with which a pipelined bolt finishes tuples."""
+        metrics = {"metrics": self.task._take_metrics()}
+        return {"command": "actions", "actions": actions, "params": metrics}
+
     def dispatch(self, request: Request) -> dict[str, Any]:
         return getattr(self, "on_" + request["command"])(request) or {}

@@ -6,6 +6,7 @@ import contextlib
 import gc
 import logging
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -96,7 +97,21 @@ def _log_to(channel: Channel | None) -> None:
         if isinstance(handler, _WorkerHandler):
             root.removeHandler(handler)
             root.addHandler(logging.StreamHandler())
-    # A program that has set up its own logging keeps that.
-    if channel is not None and not root.handlers:
-        root.addHandler(_WorkerHandler(channel))
+    if channel is None:
+        return
+    if not root.handlers:
         root.setLevel(logging.INFO)
+    # What basicConfig sends to a standard stream would lose its level there.
+    consoles = [
+        h
+        for h in root.handlers
+        if type(h) is logging.StreamHandler
+        and h.stream in (sys.__stdout__, sys.__stderr__)
+    ]
+    if consoles or not root.handlers:
+        root.addHandler(_WorkerHandler(channel))
+        root.handlers[-1].setLevel(
+            min((h.level for h in consoles), default=logging.NOTSET)
+        )
+    for handler in consoles:
+        root.removeHandler(handler)
