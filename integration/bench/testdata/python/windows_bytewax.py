@@ -8,6 +8,7 @@ from bytewax.operators import windowing
 from counters import BROKER
 
 UTC = timezone.utc  # noqa: UP017
+START = datetime.now(UTC)
 
 
 def parse(message):
@@ -26,10 +27,12 @@ source = KafkaSource([BROKER], ["in"], batch_size=10_000)
 sums = windowing.fold_window(
     "sum",
     op.map("parse", op.input("sales", flow, source), parse),
-    # Its watermark also advances with the wall clock, so this delay must cover its pauses.
     windowing.EventClock(
         lambda sale: datetime.fromtimestamp(sale["at"] / 1000, UTC),
         timedelta(seconds=10),
+        # Its watermark would otherwise advance while the other systems have their turns.
+        now_getter=lambda: START,
+        to_system_utc=lambda _: None,
     ),
     windowing.TumblingWindower(timedelta(minutes=1), datetime.fromtimestamp(0, UTC)),
     builder=lambda: (0, 0),

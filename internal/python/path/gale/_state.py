@@ -85,13 +85,13 @@ class State(Table, MutableMapping[Any, V]):
     def add(self, key: Any, amount: V) -> V:
         """Adds to the key's value with +, and returns the sum. It is faster than +=."""
         ready: dict[Any, Any] = self._ready
-        if key in ready:
-            total: V = ready[key] + amount
-            ready[key] = total
-            self._scope.edited = True
-        else:
+        total: Any = ready.get(key)
+        if total is None:
             total = self[key] = self[key] + amount  # type: ignore[operator]
-        return total
+        else:
+            total = ready[key] = total + amount
+            self._scope.edited = True
+        return total  # type: ignore[no-any-return]
 
     def _renew(self, key: Any) -> None:
         if self._ttl:
