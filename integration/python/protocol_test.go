@@ -32,7 +32,8 @@ func TestABrokenAnswerCrashesOnlyItsTask(t *testing.T) {
 	fixture.Need(t, "python3")
 	for answer, want := range map[string]string{
 		`{"command": "result"}`:                                                "has not finished its tuple",
-		`{"command": "result", "actions": [null, null]}`:                       "unknown or out of place",
+		`{"command": "result", "actions": [null, null]}`:                       "or after the last",
+		`{"command": "result", "actions": [2]}`:                                "unknown or out of place",
 		`{"command": "result", "actions": [{"do": "dance"}]}`:                  "unknown or out of place",
 		`{"command": "result", "actions": [{"do": "emit", "tuple": 5}, null]}`: `has the fields|0 values`,
 		`{"command": "result", "actions": [[{"$bytes": 5}], null]}`:            "broken message",

@@ -49,7 +49,9 @@ type Bolt struct {
 	// sent and executed count the tuples of the current request, which began at sentAt.
 	sent, executed int
 	sentAt         int64
-	hasFlush       bool
+	// finished counts the next tuples that the child has finished with no further action.
+	finished int
+	hasFlush bool
 }
 
 // NewBolt returns a bolt that runs argv.
@@ -108,7 +110,7 @@ func (b *Bolt) execute(in flow.Tuple) (failure, err error) {
 			return nil, err
 		}
 	}
-	for done := false; !done; {
+	for b.finished == 0 {
 		more, err := b.client.hasAction()
 		if err != nil {
 			return nil, err
@@ -117,7 +119,9 @@ func (b *Bolt) execute(in flow.Tuple) (failure, err error) {
 		}
 		switch action := b.client.takeAction(); {
 		case action.Kind() == value.KindNull:
-			done = true
+			b.finished = 1
+		case isInteger(action) && action.Int() > 0 && action.Int() <= int64(b.sent-b.executed):
+			b.finished = int(action.Int())
 		case fieldsOf(action).text("do") == doFail:
 			failure = errorOf(fieldsOf(action))
 			if fieldsOf(action).flag("edited") {
@@ -129,8 +133,8 @@ func (b *Bolt) execute(in flow.Tuple) (failure, err error) {
 			}
 		}
 	}
-	b.executed++
-	if len(b.client.actions) > 0 && failure == nil && b.executed < b.sent {
+	b.executed, b.finished = b.executed+1, b.finished-1
+	if (b.finished > 0 || len(b.client.actions) > 0) && failure == nil && b.executed < b.sent {
 		return nil, nil
 	}
 	return failure, b.endIfAnswered(failure != nil)
@@ -166,8 +170,8 @@ func (b *Bolt) endIfAnswered(failed bool) error {
 	switch {
 	case err != nil:
 		return err
-	case more && (failed || b.executed == b.sent):
-		return errUnknownAction(b.client.takeAction())
+	case b.finished > 0 || more && (failed || b.executed == b.sent):
+		return errors.New("the child has finished a tuple after one that has failed, or after the last")
 	case more:
 		return nil
 	}

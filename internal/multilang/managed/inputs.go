@@ -21,6 +21,7 @@ type inputEncoder struct {
 	times  []byte
 	// tuples and values count those of the open group. Its values stand in one list, which is quicker to decode.
 	tuples, values int
+	nested         bool
 }
 
 func inputOf(t flow.Tuple) flow.InFlightTuple {
@@ -36,6 +37,7 @@ func (e *inputEncoder) add(t flow.InFlightTuple) {
 			e.encoded = append(e.encoded, ',')
 		}
 		e.encoded = shellwire.AppendTyped(e.encoded, v)
+		e.nested = e.nested || v.Kind() == value.KindList || v.Kind() == value.KindMap
 	}
 	e.tuples++
 	if t.Time != 0 {
@@ -62,8 +64,9 @@ func (e *inputEncoder) endGroup() {
 	if len(e.times) > 0 {
 		e.encoded = append(append(e.encoded, `],"times":[`...), e.times[1:]...)
 	}
-	e.encoded = append(strconv.AppendInt(append(e.encoded, `],"count":`...), int64(e.tuples), 10), '}')
-	e.times, e.stream, e.tuples, e.values = e.times[:0], nil, 0, 0
+	e.encoded = strconv.AppendInt(append(e.encoded, `],"count":`...), int64(e.tuples), 10)
+	e.encoded = append(strconv.AppendBool(append(e.encoded, `,"nested":`...), e.nested), '}')
+	e.times, e.stream, e.tuples, e.values, e.nested = e.times[:0], nil, 0, 0, false
 }
 
 // moveTo appends the inputs to a request as its field "inputs", and leaves the encoder empty. There is at least one.

@@ -43,10 +43,11 @@ func (k *keyCodec) noteInput(t flow.InFlightTuple) {
 		k.stream, k.keyFields = t.Stream, t.Stream.KeyFields(k.info.Component.ID)
 	}
 	switch {
-	case !slices.ContainsFunc(k.keyFields, func(i int) bool { return !isPlain(t.Values[i]) }):
 	case len(k.keyFields) == 1:
-		k.encode(state.FieldKey(t.Values[k.keyFields[0]]))
-	default:
+		if field := t.Values[k.keyFields[0]]; !field.IsString() && !isPlain(field) {
+			k.encode(state.FieldKey(field))
+		}
+	case slices.ContainsFunc(k.keyFields, func(i int) bool { return !isPlain(t.Values[i]) }):
 		k.encode(state.FieldsKey(value.Collection(value.KindList, len(k.keyFields), func(i int) value.Value { return t.Values[k.keyFields[i]] })))
 	}
 }

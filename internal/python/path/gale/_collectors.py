@@ -151,15 +151,16 @@ class Collector(_Emitter):
 
         It does what a loop of emits would, and is much faster.
         """
-        if isinstance(values, (str, bytes)):
-            raise TypeError(f"emit_each takes a list of values, and not {values!r:.80}")
+        is_short_list = type(values) is list and 0 < len(values) <= MAX_ACTIONS
         if (
-            type(values) is list
-            and 0 < len(values) <= MAX_ACTIONS
+            is_short_list
             and self._has_one_field
-            and self._fast_types.issuperset(map(type, values))
+            and self._fast_types
+            and _are_atoms(values)
         ):
-            self._actions.append(values[:])
+            self._actions.append(list(values))
+        elif isinstance(values, (str, bytes)):
+            raise TypeError(f"emit_each takes a list of values, and not {values!r:.80}")
         else:
             for value in values:
                 self.emit(value)
@@ -287,3 +288,14 @@ class SpoutCollector(_Emitter):
 def _shorten(action: dict[str, Any]) -> Any:
     """Returns an emit with nothing but its values as their list."""
     return action["do"] == "emit" and len(action) == 2 and action["tuple"] or action
+
+
+def _are_atoms(values: Any) -> bool:
+    if type(values[0]) is not str:
+        return ATOMS.issuperset(map(type, values))
+    # Joining them is the quickest check that all are strings.
+    try:
+        "".join(values)
+    except TypeError:
+        return False
+    return True

@@ -46,7 +46,9 @@ class Source:
         keys: Iterable[Any] = zip(*columns) if columns else repeat(())
         if len(columns) == 1:
             keys = columns[0]
-        is_simple = all(_NESTED.isdisjoint(map(type, column)) for column in columns)
+        is_simple = not group.get("nested") or all(
+            _NESTED.isdisjoint(map(type, column)) for column in columns
+        )
         kind = Tuple if is_simple and self.has_key else _LazyKeyTuple
         return kind, zip(rows, keys, group.get("times") or repeat(None))
 

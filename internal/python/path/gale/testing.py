@@ -199,7 +199,15 @@ class BoltHarness(_Harness):
             "task": 2 + sources.index(component),
         }
         values, count = [value for tup in tuples for value in tup], len(tuples)
-        inputs = [{**group, "values": values, "count": count, "times": [nanos] * count}]
+        inputs = [
+            {
+                **group,
+                "values": values,
+                "count": count,
+                "nested": True,
+                "times": [nanos] * count,
+            }
+        ]
         if isinstance(self._runner.bolt, (AsyncBolt, BatchBolt)):
             return self._emits(self._execute_pipelined(inputs), nanos)
         return self._emits(self._call("execute", inputs=inputs), nanos)

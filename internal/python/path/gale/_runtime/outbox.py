@@ -46,7 +46,9 @@ class Outbox:
     def _take(self) -> list[Any]:
         taken = self.actions[:]
         del self.actions[: len(taken)]
-        return taken
+        # A number stands for that many ends of inputs, which is all that most bolts at the end of a graph send.
+        is_silent = taken and taken[0] is None and taken.count(None) == len(taken)
+        return [len(taken)] if is_silent else taken
 
     def watch(self, while_busy: Callable[[], None]) -> None:
         """Starts a thread that sends the actions while user code runs, since that may block."""
