@@ -119,7 +119,10 @@ func TestStateIsExactThroughCrashesAndRescaling(t *testing.T) {
 
 func TestPoisonTupleBecomesADeadLetterAndCountsNowhere(t *testing.T) {
 	t.Parallel()
-	for fault, reason := range map[string]string{"raise": "ZeroDivisionError: division by zero (at bolts.py:", "exit": "exit status 1", "unsavable": "state cannot hold the object"} {
+	for fault, reason := range map[string]string{
+		"raise": "ZeroDivisionError: division by zero (at bolts.py:", "exit": "exit status 1",
+		"unsavable": "state cannot hold the object", "unsendable": "a value cannot be sent",
+	} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			fixture.Slow(t, "test-extended")

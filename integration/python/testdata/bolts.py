@@ -57,11 +57,13 @@ class Poisoned(gale.Bolt):
             return
         self.total.add(tup.key, 1)
         if tup["n"] == 500:
-            self.fail(sys.argv[2], tup.key)
+            self.fail(sys.argv[2], tup.key, out)
 
-    def fail(self, how, key):
+    def fail(self, how, key, out):
         if how == "unsavable":
             self.notes[key].append(object())
+        elif how == "unsendable":
+            out.emit(10**5000)
         else:
             os._exit(1) if how == "exit" else 1 / 0
 

@@ -287,7 +287,8 @@ class SpoutCollector(_Emitter):
 
 def _shorten(action: dict[str, Any]) -> Any:
     """Returns an emit with nothing but its values as their list."""
-    return action["do"] == "emit" and len(action) == 2 and action["tuple"] or action
+    is_plain = action["do"] == "emit" and len(action) == 2 and action["tuple"]
+    return action["tuple"] if is_plain else action
 
 
 def _are_atoms(values: Any) -> bool:

@@ -69,10 +69,8 @@ class BoltRunner(Runner):
                 for table in scope.tables:
                     table._forget_changes()
             result["timers"] = self._timers()
-            result["callback_succeeded"], scope.callback_succeeded = (
-                scope.callback_succeeded,
-                False,
-            )
+            result["callback_succeeded"] = scope.callback_succeeded
+            scope.callback_succeeded = False
         return result
 
     def _check_attributes(self) -> None:
@@ -125,18 +123,14 @@ class BoltRunner(Runner):
 
     def on_execute(self, request: Request) -> None:
         self.out._has_input = True
-        all(map(self._execute_group, request["inputs"]))
+        for group in request["inputs"]:
+            if not self._execute_group(group):
+                return
 
     def _execute_group(self, group: dict[str, Any]) -> bool:
         """Is the hot loop, and so makes its tuples itself. It reports whether to go on."""
-        execute, out, scope, outbox = (
-            self.bolt.execute,
-            self.out,
-            self.scope,
-            self.outbox,
-        )
-        if self._suspects:
-            execute = self._execute_and_check
+        execute = self._execute_and_check if self._suspects else self.bolt.execute
+        out, scope, outbox = self.out, self.scope, self.outbox
         actions, source = outbox.actions, self.inputs.source_of(group)
         kind, parts = source.parts(group)
         for values, key, nanos in parts:

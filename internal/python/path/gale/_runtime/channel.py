@@ -56,7 +56,12 @@ class Channel:
 
     def send(self, message: dict[str, Any]) -> None:
         """Any thread may call it."""
-        text = encode(message)
+        try:
+            text = encode(message)
+        except (ValueError, RecursionError, MemoryError) as error:
+            # The message has the emits of other tuples too, so the task must not go on.
+            print(f"a value cannot be sent: {error!r}", file=sys.stderr, flush=True)
+            os._exit(1)
         actions = message.get("actions", ())
         half = _middle(actions) if len(text) > SPLIT_CHARACTERS else 0
         if half:
