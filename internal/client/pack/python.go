@@ -107,11 +107,13 @@ func (d *pythonDescription) complete(command []string) (err error) {
 		if c.Kind == model.Shell {
 			c.Command = command
 		}
-		if c.Conf, err = conf.Check(c.Conf); err != nil {
+		c.Conf, err = conf.Check(c.Conf)
+		if err != nil {
 			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
 		}
 	}
-	if d.Conf, err = conf.Check(d.Conf); err != nil {
+	d.Conf, err = conf.Check(d.Conf)
+	if err != nil {
 		return err
 	}
 	if err := registry.Complete(t); err != nil {

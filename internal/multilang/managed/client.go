@@ -114,7 +114,8 @@ func (c *client) finish(apply func(value.Value) error) (fields, error) {
 	err := c.send()
 	for err == nil {
 		var more bool
-		if more, err = c.hasAction(); !more {
+		more, err = c.hasAction()
+		if !more {
 			break
 		} else if apply == nil {
 			err = errUnknownAction(c.takeAction())

@@ -33,7 +33,8 @@ func (e *inputEncoder) add(t flow.InFlightTuple) {
 		e.beginGroup(t)
 	}
 	for _, v := range t.Values {
-		if e.values++; e.values > 1 {
+		e.values++
+		if e.values > 1 {
 			e.encoded = append(e.encoded, ',')
 		}
 		e.encoded = shellwire.AppendTyped(e.encoded, v)

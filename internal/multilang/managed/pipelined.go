@@ -102,7 +102,8 @@ func (b *PipelinedBolt) Execute(in topology.Tuple, out *topology.Collector) erro
 	b.last++
 	b.inFlight[b.last], b.bytes = kept, b.bytes+sizeOf(kept)
 	b.inputs.add(inputOf(kept))
-	if b.upcoming--; b.upcoming < 0 {
+	b.upcoming--
+	if b.upcoming < 0 {
 		b.upcoming = b.countUpcoming()
 	}
 	if b.upcoming == 0 || b.inputs.isFull() {
@@ -120,7 +121,8 @@ func sizeOf(t flow.Tuple) (size int) {
 
 func (b *PipelinedBolt) countUpcoming() (n int) {
 	for range b.client.info.Upcoming {
-		if n++; n >= b.maxInFlight {
+		n++
+		if n >= b.maxInFlight {
 			break
 		}
 	}
