@@ -179,7 +179,7 @@ func TestABatchingSpoutKeepsItsLimitAndGetsEveryOutcome(t *testing.T) {
 func TestTheTupleThatKillsABatchingChildBecomesTheDeadLetter(t *testing.T) {
 	t.Parallel()
 	const poison = 1777
-	top := topology.New().Set("gale.exactly.once", true).Set("test.poison", poison)
+	top := topology.New().Set("gale.exactly.once", true).Set("gale.shell.stateless", true).Set("test.poison", poison)
 	top.Spout("numbers", func() topology.Spout { return &upTo{end: 2000} }).Emits("value")
 	command, args := pystormCommand(t, "Dying", "json")
 	top.Bolt("dying", multilang.Bolt(command, args...)).From("numbers", topology.Shuffle())
