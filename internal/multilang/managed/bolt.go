@@ -73,7 +73,7 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if recentDeaths(info.Load) > 0 {
 		b.stepwise = stepwiseInputs
 	}
-	reportChild(&b.client)
+	b.client.reportChild()
 	b.client.watchExit()
 	return nil
 }

@@ -25,9 +25,3 @@ func recordDeath(load *taskinfo.ReportedLoad) {
 	load.ChildDeaths.Store(recentDeaths(load) + 1)
 	load.ChildDiedAt.Store(flow.Now())
 }
-
-// reportChild makes the task's statistics those of its child.
-func reportChild(c *client) {
-	c.info.Load.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
-	c.info.Load.ChildPid.Store(int64(c.session.Process.Pid()))
-}
