@@ -33,3 +33,9 @@ type ReportedLoad struct {
 	// UnsavableKeys are the keys whose state a child has failed to save. Only the task's goroutine uses them.
 	UnsavableKeys []value.Value
 }
+
+// SetChild makes the task's statistics those of the child with this process id.
+func (l *ReportedLoad) SetChild(pid int) {
+	l.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
+	l.ChildPid.Store(int64(pid))
+}

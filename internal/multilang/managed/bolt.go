@@ -73,7 +73,7 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if recentDeaths(info.Load) > 0 {
 		b.stepwise = stepwiseInputs
 	}
-	b.client.reportChild()
+	info.Load.SetChild(b.client.session.Process.Pid())
 	b.client.watchExit()
 	return nil
 }

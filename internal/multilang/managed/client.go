@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/internal/engine/value"
@@ -64,12 +63,6 @@ func (c *client) open(task *topology.Task, argv []string) (fields, error) {
 
 func takesCheckpoints(info *taskinfo.Info) bool {
 	return conf.ExactlyOnce.Get(info.Conf) || conf.CheckpointsEnabled.Get(info.Conf)
-}
-
-// reportChild makes the task's statistics those of its child.
-func (c *client) reportChild() {
-	c.info.Load.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
-	c.info.Load.ChildPid.Store(int64(c.session.Process.Pid()))
 }
 
 // watchExit crashes the task if the child ends between two requests.

@@ -17,8 +17,9 @@ import (
 // codec remembers each key that it could not rebuild, for as long as that key may have state.
 type keyCodec struct {
 	info *taskinfo.Info
-	// aliases has those keys, by the typed JSON of their form. touched has the ones that were used since the last save.
-	aliases, touched map[string]state.Key
+	// aliases has those keys, by the typed JSON of their form. touched names those that were used since the last save.
+	aliases map[string]state.Key
+	touched map[string]bool
 	// keyFields are the fields of the grouping of stream.
 	stream    *flow.Stream
 	keyFields []int
@@ -28,7 +29,7 @@ type keyCodec struct {
 
 func newKeyCodec(info *taskinfo.Info) *keyCodec {
 	index := (*topology.Task)(taskinfo.NewTask(info)).Index()
-	return &keyCodec{info: info, index: index, aliases: map[string]state.Key{}, touched: map[string]state.Key{}}
+	return &keyCodec{info: info, index: index, aliases: map[string]state.Key{}, touched: map[string]bool{}}
 }
 
 // isPlain reports whether a field of a key comes back from a child as it is.
@@ -64,15 +65,21 @@ func (k *keyCodec) encode(key state.Key) value.Value {
 	}
 	if !plain {
 		k.scratch = shellwire.AppendTyped(k.scratch[:0], form)
-		if _, known := k.touched[string(k.scratch)]; !known {
-			text := string(k.scratch)
-			if _, known := k.aliases[text]; !known {
-				k.aliases[text] = key
-			}
-			k.touched[text] = k.aliases[text]
-		}
+		k.remember(key)
 	}
 	return form
+}
+
+// remember makes key the alias of the form in scratch, unless that has one.
+func (k *keyCodec) remember(key state.Key) {
+	if k.touched[string(k.scratch)] {
+		return
+	}
+	text := string(k.scratch)
+	k.touched[text] = true
+	if _, known := k.aliases[text]; !known {
+		k.aliases[text] = key
+	}
 }
 
 // decode returns the key of a form. If that is an alias, plain is the key that the form would otherwise stand for.
@@ -93,7 +100,7 @@ func (k *keyCodec) decode(form value.Value) (key, plain state.Key, aliased bool)
 	if !aliased {
 		return plain, plain, false
 	}
-	k.touched[string(k.scratch)] = key
+	k.remember(key)
 	return key, plain, true
 }
 
@@ -106,8 +113,8 @@ func widen(v value.Value) value.Value {
 
 // forgetUnused drops the aliases of the keys that have no state.
 func (k *keyCodec) forgetUnused(hasState func(state.Key) bool) {
-	for text, key := range k.touched {
-		if !hasState(key) {
+	for text := range k.touched {
+		if !hasState(k.aliases[text]) {
 			delete(k.aliases, text)
 		}
 	}

@@ -61,7 +61,7 @@ func (b *PipelinedBolt) Open(task *topology.Task) error {
 		b.stepwise, b.stepwiseUntil = 4*b.maxInFlight, time.Now().Add(time.Duration(deathMemory))
 	}
 	b.workedAt = info.Load.ChildBusy.Read(flow.Now())
-	b.client.reportChild()
+	info.Load.SetChild(b.client.session.Process.Pid())
 	b.client.session.OnSilence = func() bool { return len(b.unfinished()) > 0 }
 	context.AfterFunc(info.Context, func() {
 		b.mu.Lock()

@@ -117,9 +117,8 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if diedAt := b.load.ChildDiedAt.Load(); diedAt != 0 {
 		b.stepwiseUntil = time.Now().Add(2*(*taskinfo.Task)(task).Info().MessageTimeout - time.Duration(flow.Now()-diedAt))
 	}
-	b.load.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
 	b.workedAt = b.load.ChildBusy.Read(flow.Now())
-	b.load.ChildPid.Store(int64(b.session.Process.Pid()))
+	b.load.SetChild(b.session.Process.Pid())
 	b.session.OnSilence, b.session.BeforeSleep = b.handleSilence, b.flushEmits
 	context.AfterFunc(task.Context(), b.end)
 	b.goroutines.Go(func() {
