@@ -55,6 +55,8 @@ func (w wireFacts) shape(t reflect.Type) string {
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
 		return w.shape(t.Elem())
+	case t == reflect.TypeFor[thrift.Widened]():
+		return "int32"
 	case kind == reflect.Struct:
 		w.addStruct(strings.Replace(t.Name(), "ID", "Id", 1), t)
 		return strings.ToLower(t.Name())

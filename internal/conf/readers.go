@@ -99,6 +99,7 @@ var stockReaders = []readerFamily{
 		task.heartbeat.frequency.secs task.refresh.poll.secs worker.heartbeat.frequency.secs`},
 	{StormWorkers, `pacemaker.servers pacemaker.host pacemaker.port pacemaker.auth.method pacemaker.client.max.threads pacemaker.thrift.message.size.max
 		storm.cluster.state.store topology.*.wait.* topology.backpressure.check.millis backpressure.disruptor.* task.backpressure.poll.secs
+		storm.compression.* topology.tuple.compression.* topology.stats.ewma.* topology.upstream.feedback.* topology.producer.batch.dynamic
 		topology.transfer.batch.size topology.producer.batch.size topology.batch.flush.interval.millis topology.executor.overflow.limit
 		topology.executor.send.buffer.size topology.spout.recvq.skips topology.localityaware.* storm.network.topography.plugin
 		topology.state.provider* topology.state.kryo.register topology.testing.always.try.serialize topology.multilang.log.handler topology.event.logger.register

@@ -147,3 +147,20 @@ func FuzzUnmarshal(f *testing.F) {
 		}
 	})
 }
+
+func TestAWidenedFieldIsWrittenAtBothWidths(t *testing.T) {
+	type beat struct {
+		Time thrift.Widened `thrift:"3,required"`
+	}
+	const narrow, wide, stop = "080003" + "00000007", "0a0003" + "0000000100000007", "00"
+	if data, err := thrift.Marshal(beat{1<<32 + 7}); err != nil || hex.EncodeToString(data) != narrow+wide+stop {
+		t.Errorf("got %x, %v", data, err)
+	}
+	for fields, want := range map[string]thrift.Widened{narrow: 7, wide: 1<<32 + 7, narrow + wide: 1<<32 + 7} {
+		data, _ := hex.DecodeString(fields + stop)
+		var got beat
+		if err := thrift.Unmarshal(data, &got); err != nil || got.Time != want {
+			t.Errorf("%s is read as %d, %v", fields, got.Time, err)
+		}
+	}
+}

@@ -86,6 +86,10 @@ func (e encoder) structure(s *schema, v reflect.Value) error {
 		if mayOmit && member.IsZero() {
 			continue
 		}
+		if f.schema.goType == reflect.TypeFor[Widened]() {
+			e.fieldHeader(f.id, apache.I32)
+			e.integer(reflect.Indirect(member).Int(), integerSize(apache.I32))
+		}
 		if err := e.field(f.id, f.schema, member); err != nil {
 			return fmt.Errorf("%s.%s: %w", s.goType.Name(), f.name, err)
 		}
@@ -98,8 +102,12 @@ func (e encoder) structure(s *schema, v reflect.Value) error {
 }
 
 func (e encoder) field(id int16, s *schema, v reflect.Value) error {
-	e.integer(int64(s.wire)<<16|int64(uint16(id)), 3)
+	e.fieldHeader(id, s.wire)
 	return e.value(s, v)
+}
+
+func (e encoder) fieldHeader(id int16, wire apache.TType) {
+	e.integer(int64(wire)<<16|int64(uint16(id)), 3)
 }
 
 // integer writes the low bytes of n, the highest first.

@@ -32,6 +32,10 @@ type Pair[K, V any] struct {
 	Value V
 }
 
+// Widened is a field that is an i32 to some peers and an i64 to others. It is written twice, once at each width,
+// since generated readers skip a field whose type is not the one that they expect.
+type Widened int64
+
 // Union, embedded in a struct, says that exactly one of its fields is set.
 type Union struct{}
 

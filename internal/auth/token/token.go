@@ -3,19 +3,17 @@
 package token
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
-	"io"
 	"net"
 
 	"github.com/gale/gale/internal/auth/sasl"
 	"github.com/gale/gale/internal/auth/tlsverify"
 	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/compressed"
 )
 
 // Service is the daemon that a token is valid for.
@@ -52,13 +50,9 @@ type Info struct {
 // maxSize bounds a token once it is decompressed.
 const maxSize = 4 << 10
 
-// Decode reads a [Token] or an [Info], which Storm writes as gzipped Thrift.
+// Decode reads a [Token] or an [Info], which Storm writes as compressed Thrift.
 func Decode(stored []byte, v any) error {
-	expanded, err := gzip.NewReader(bytes.NewReader(stored))
-	if err != nil {
-		return err
-	}
-	data, err := io.ReadAll(io.LimitReader(expanded, maxSize))
+	data, err := compressed.Expand(stored, maxSize)
 	if err != nil {
 		return err
 	}

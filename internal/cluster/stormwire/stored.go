@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash"
 	"hash/crc32"
-	"io"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"github.com/gale/gale/internal/java/javaser"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/compressed"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -43,7 +43,7 @@ func BlobDirectory(name string) string {
 // NewBlobHash returns the hash whose sum is a blob's version.
 func NewBlobHash() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
 
-// Encode returns a Thrift struct as Storm stores it: in the binary protocol, gzipped.
+// Encode returns a Thrift struct as Storm stores it: in the binary protocol, gzipped. Storm 3 reads that too.
 func Encode(v any) ([]byte, error) {
 	data, err := thrift.Marshal(v)
 	if err != nil {
@@ -52,7 +52,7 @@ func Encode(v any) ([]byte, error) {
 	return compress(data)
 }
 
-// Decode is the inverse of [Encode].
+// Decode is the inverse of [Encode]. It also reads the Zstandard of Storm 3.
 func Decode(stored []byte, v any) error {
 	data, err := expand(stored)
 	if err != nil {
@@ -119,21 +119,9 @@ var compressor = struct {
 	writer func() *gzip.Writer
 }{writer: sync.OnceValue(func() *gzip.Writer { return gzip.NewWriter(nil) })}
 
-// expanders pools the gzip readers, which saves a new leader 40 KiB for each node that it reads.
-var expanders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-
 func expand(stored []byte) ([]byte, error) {
 	if javaser.IsStream(stored) {
 		return jstormwire.Expand(stored)
 	}
-	r := expanders.Get().(*gzip.Reader)
-	defer expanders.Put(r)
-	if err := r.Reset(bytes.NewReader(stored)); err != nil {
-		return nil, fmt.Errorf("not in the encoding of Storm 0.10 to 2.8: %w", err)
-	}
-	data, err := io.ReadAll(io.LimitReader(r, maxExpanded+1))
-	if len(data) > maxExpanded {
-		return nil, fmt.Errorf("the value expands to more than %d bytes", maxExpanded)
-	}
-	return data, err
+	return compressed.Expand(stored, maxExpanded)
 }

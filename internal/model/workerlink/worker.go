@@ -166,7 +166,7 @@ func (l *link) sendHeartbeats(ctx context.Context, address string, due <-chan st
 		case <-ctx.Done():
 			return
 		}
-		heartbeat.TimeSecs = int32(time.Now().Unix())
+		heartbeat.TimeSecs = thrift.Widened(time.Now().Unix())
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		if _, err := storm.SendSupervisorWorkerHeartbeat.Call(call, nimbus, storm.HeartbeatArgs{Heartbeat: heartbeat}); err != nil {
 			l.log.Debug("no heartbeat reached Nimbus", "error", err)

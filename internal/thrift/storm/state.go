@@ -93,6 +93,6 @@ type SupervisorInfo struct {
 type ClusterWorkerHeartbeat struct {
 	StormID       string                         `thrift:"1,required"`
 	ExecutorStats map[ExecutorInfo]ExecutorStats `thrift:"2,required"`
-	TimeSecs      int32                          `thrift:"3,required"`
+	TimeSecs      thrift.Widened                 `thrift:"3,required"`
 	UptimeSecs    int32                          `thrift:"4,required"`
 }

@@ -53,7 +53,7 @@ type SupervisorAssignments struct {
 type SupervisorWorkerHeartbeat struct {
 	StormID   string         `thrift:"1,required"`
 	Executors []ExecutorInfo `thrift:"2,required"`
-	TimeSecs  int32          `thrift:"3,required"`
+	TimeSecs  thrift.Widened `thrift:"3,required"`
 }
 
 // SupervisorWorkerHeartbeats are the latest heartbeats of one node's workers.

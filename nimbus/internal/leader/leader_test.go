@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader/topologies"
@@ -130,7 +131,7 @@ func TestRelayedHeartbeatsCountOnlyWhenNew(t *testing.T) {
 				beat.Executors = append(beat.Executors, storm.ExecutorInfo{TaskStart: int32(pair.Key[0]), TaskEnd: int32(pair.Key[1])})
 			}
 		}
-		relay := func(rounds int, step int32) {
+		relay := func(rounds int, step thrift.Widened) {
 			for range rounds {
 				beat.TimeSecs += step
 				w.Workers.RelayedHeartbeats(storm.SupervisorWorkerHeartbeats{SupervisorID: "b", WorkerHeartbeats: []storm.SupervisorWorkerHeartbeat{beat}})

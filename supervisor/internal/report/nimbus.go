@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/supervisor/internal/worker"
@@ -64,7 +65,7 @@ func (n *Nimbus) sendStormHeartbeats(ctx context.Context) {
 	all := storm.SupervisorWorkerHeartbeats{SupervisorID: n.NodeID}
 	for _, w := range n.Workers.All() {
 		a := w.Assignment()
-		heartbeat := storm.SupervisorWorkerHeartbeat{StormID: a.Work.ID, TimeSecs: int32(time.Now().Unix())}
+		heartbeat := storm.SupervisorWorkerHeartbeat{StormID: a.Work.ID, TimeSecs: thrift.Widened(time.Now().Unix())}
 		for _, e := range a.Slot(n.NodeID).Executors {
 			heartbeat.Executors = append(heartbeat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
 		}

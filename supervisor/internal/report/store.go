@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/supervisor/internal/worker"
 	"github.com/gale/gale/supervisor/internal/workerruntime"
@@ -81,7 +82,7 @@ func (s *Store) RunWorkerHeartbeats(ctx context.Context) {
 			err := s.State.Heartbeats.Put(ctx, s.NodeID, w.Port, storm.ClusterWorkerHeartbeat{
 				StormID:       record.Work.ID,
 				ExecutorStats: stats.Executors(*latest, record.Slot(s.NodeID).Executors, isSpout),
-				TimeSecs:      int32(time.Now().Unix()),
+				TimeSecs:      thrift.Widened(time.Now().Unix()),
 				UptimeSecs:    latest.UptimeSecs,
 			})
 			if err != nil && ctx.Err() == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader/topologies"
@@ -90,7 +91,7 @@ func (t *Tracker) Heartbeat(beat storm.SupervisorWorkerHeartbeat) error {
 // RelayedHeartbeats takes the heartbeats that a supervisor of Storm relays. Such a supervisor repeats the last
 // heartbeat of a worker that hangs, so only new ones count.
 func (t *Tracker) RelayedHeartbeats(beats storm.SupervisorWorkerHeartbeats) {
-	news := map[liveness.Worker]int32{}
+	news := map[liveness.Worker]thrift.Widened{}
 	for _, beat := range beats.WorkerHeartbeats {
 		// The topology may have been killed since.
 		workers, _ := t.workersOf(beat)

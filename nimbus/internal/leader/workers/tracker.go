@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/leader/term"
 	"github.com/gale/gale/nimbus/internal/leader/topologies"
@@ -41,7 +42,7 @@ type Metrics struct {
 	measured map[string]float64
 	// beatSecs and storedSecs are the times, by the worker's clock, of its last heartbeat that a Java supervisor
 	// has relayed, and of its last heartbeat in ZooKeeper. They tell a new heartbeat from a repeated one.
-	beatSecs, storedSecs int32
+	beatSecs, storedSecs thrift.Widened
 	// previous is a stock worker's report before Latest.
 	previous *gale.WorkerStats
 }
