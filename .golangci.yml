@@ -80,6 +80,7 @@ linters:
             - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal/model$
             - github.com/gale/gale/internal/server/connlimit
+            - github.com/gale/gale/internal/server/deadpeer
         contracts:
           files: ["${base-path}/internal/model/*/**", "!$test"]
           list-mode: lax
@@ -225,6 +226,7 @@ linters:
             - github.com/gale/gale/internal/model
             - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal/java/javahash
+            - github.com/gale/gale/internal/server/deadpeer
             - github.com/gale/gale/internal/cluster/nimbusfiles
             - github.com/gale/gale/internal/observe/stats
             - github.com/gale/gale/internal/observe/logfile

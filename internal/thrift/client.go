@@ -12,6 +12,8 @@ import (
 	"time"
 
 	apache "github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/gale/gale/internal/server/deadpeer"
 )
 
 const (
@@ -146,7 +148,7 @@ func (c *Client) take(ctx context.Context) (net.Conn, error) {
 	if conn := c.takeIdle(); conn != nil {
 		return conn, nil
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, c.network, c.address)
+	conn, err := deadpeer.Dialer().DialContext(ctx, c.network, c.address)
 	if err != nil || c.Open == nil {
 		return conn, err
 	}

@@ -33,13 +33,7 @@ const (
 	handshakeTimeout = 5 * time.Second
 	// silenceTimeout bounds a write, and the wait for a confirmation.
 	silenceTimeout = 30 * time.Second
-	// unackedTimeout ends a connection whose packets get no answer. TCP doubles its pause between tries, so a network
-	// that has come back would otherwise lie unused for as long as it was away.
-	unackedTimeout = 10 * time.Second
 )
-
-// keepAlive finds a peer that vanished while nothing was being sent.
-var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5}
 
 // framer reads and writes the frames of one connection, each on one goroutine.
 type framer struct {

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/gale/gale/internal/server/deadpeer"
 )
 
 // maxHandshakes bounds the connections that have not yet said who they are.
@@ -13,10 +15,7 @@ const maxHandshakes = 1024
 
 // Listen opens a worker's port.
 func Listen(address string) (net.Listener, error) {
-	// Accepted connections inherit the limit. It is an option of plain TCP, and Go would listen with multipath.
-	config := net.ListenConfig{KeepAliveConfig: keepAlive, Control: limitUnacked}
-	config.SetMultipathTCP(false)
-	return config.Listen(context.Background(), "tcp", address)
+	return deadpeer.ListenConfig().Listen(context.Background(), "tcp", address)
 }
 
 // Serve takes other workers' connections in the background, until Close.

@@ -2,13 +2,13 @@ package transport
 
 import (
 	"context"
-	"net"
 	"runtime/pprof"
 	"sync"
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/server/deadpeer"
 )
 
 // redialBackoff spaces the dials out. A peer is dialled again for as long as it is assigned.
@@ -168,7 +168,8 @@ func tuplesIn(b *flow.Batch) int64 {
 
 // connect serves one connection, and returns why it ended.
 func (p *peer) connect() error {
-	dialer := net.Dialer{Timeout: handshakeTimeout, KeepAliveConfig: keepAlive, Control: limitUnacked}
+	dialer := deadpeer.Dialer()
+	dialer.Timeout = handshakeTimeout
 	conn, err := dialer.DialContext(p.ctx, "tcp", p.address)
 	if err != nil {
 		return err

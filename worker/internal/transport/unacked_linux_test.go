@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gale/gale/internal/server/deadpeer"
 )
 
 func TestAcceptedConnectionsGiveUpOnAPeerThatAcksNothing(t *testing.T) {
@@ -26,7 +28,7 @@ func TestAcceptedConnectionsGiveUpOnAPeerThatAcksNothing(t *testing.T) {
 	socket, err := conn.(*net.TCPConn).SyscallConn()
 	must(err)
 	must(socket.Control(func(fd uintptr) {
-		if millis, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT); int64(millis) != unackedTimeout.Milliseconds() {
+		if millis, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT); int64(millis) != deadpeer.Timeout.Milliseconds() {
 			t.Errorf("the limit is %d ms, %v", millis, err)
 		}
 	}))

@@ -1,4 +1,4 @@
-package transport
+package deadpeer
 
 import (
 	"syscall"
@@ -9,6 +9,6 @@ import (
 func limitUnacked(_, _ string, socket syscall.RawConn) error {
 	return socket.Control(func(fd uintptr) {
 		// Where a sandbox lacks the option, only the recovery is slower.
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(unackedTimeout.Milliseconds()))
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(Timeout.Milliseconds()))
 	})
 }
