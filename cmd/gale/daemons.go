@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/container"
 	"github.com/gale/gale/cmd/gale/internal/daemon"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/drpc"
@@ -40,7 +42,7 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 		Usage:  usage,
 		Before: wantArgs(0, 0),
 		Action: func(c *cli.Context) error {
-			cfg, err := daemonConf(c)
+			cfg, err := startConf(c, name)
 			if err != nil {
 				return err
 			}
@@ -50,4 +52,18 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 			})
 		},
 	}
+}
+
+// startConf loads the configuration with which a daemon starts. A supervisor's is fitted to its container.
+func startConf(c *cli.Context, name string) (conf.Config, error) {
+	if name != "supervisor" {
+		return daemonConf(c)
+	}
+	s := confSources(c)
+	s.Limits = container.Limits()
+	if container.IsMainProcess() {
+		// The workers cannot outlive the container, and would otherwise be killed without warning.
+		s.Options = slices.Concat(s.Options, []string{conf.SupervisorStopsWorkers.Name + "=true"})
+	}
+	return conf.Load(s)
 }

@@ -24,6 +24,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/container"
 	"github.com/gale/gale/cmd/gale/internal/daemon"
 	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/model/workerlink"
@@ -31,6 +32,13 @@ import (
 )
 
 func main() {
+	if container.IsInit() {
+		code, err := container.RunInit()
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "gale:", err)
+		}
+		os.Exit(code)
+	}
 	// A shell component inherits its worker's environment, and may run gale itself. So the variables alone do not make
 	// this process a worker; it also takes the argument "worker".
 	if os.Getenv(workerlink.SpecEnv)+os.Getenv(workerlink.LocalEnv) != "" && len(os.Args) == 2 && os.Args[1] == "worker" {

@@ -48,6 +48,7 @@ func ClassifyKeys(s Sources) (reports []KeyReport, _ error) {
 		reports = append(reports, d.replaced...)
 	}
 	review(file)
+	reports = append(reports, classifyEnvironment()...)
 	for _, option := range s.Options {
 		name, v, err := parseOption(option)
 		if err != nil {

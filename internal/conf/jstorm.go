@@ -2,7 +2,6 @@ package conf
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"net"
 	"os"
@@ -101,11 +100,7 @@ func slotCount(c Config, auto bool) int {
 		// Unlike NumCPU, GOMAXPROCS respects a container's CPU limit.
 		return max(runtime.GOMAXPROCS(0)-1, 1)
 	}
-	kiB := math.Inf(1)
-	if info, err := os.ReadFile("/proc/meminfo"); err == nil {
-		_, _ = fmt.Sscanf(string(info), "MemTotal: %f", &kiB) // If this fails, only the cores limit the slots.
-	}
-	return jstormSlots(c, runtime.NumCPU(), kiB*1024)
+	return jstormSlots(c, runtime.NumCPU(), MachineMemoryBytes())
 }
 
 // DaemonHost is like [HostName]. On a JStorm cluster it returns the host's IP address instead, unless the key useIP is

@@ -22,7 +22,7 @@ var (
 	// topologyGCChildopts replaces worker.gc.childopts for one topology.
 	topologyGCChildopts = asWritten(optionalKey("topology.worker.gc.childopts", jvmOptions))
 	// workerHeapMB is a worker's heap size, in MiB, unless `-Xmx` or the resource-aware scheduler sets one. If none of
-	// them is set, a native worker has no memory limit, and Storm's has 768 MiB.
+	// them is set, gale.supervisor.worker.memory.mb applies to a native worker, and Storm's has 768 MiB.
 	workerHeapMB = optionalKey("worker.heap.memory.mb", amount)
 	// workerMemorySize is JStorm's key for a worker's heap size, in bytes. It is used if worker.heap.memory.mb is
 	// unset.
@@ -54,7 +54,7 @@ func jvmOptions(v any) ([]string, error) {
 // WorkerMemory returns a native worker's memory limit in bytes, or 0 for none, and the JVM options
 // that have no effect on it. grantedMB is the heap that the scheduler has set aside, or 0.
 func WorkerMemory(host, topology Config, grantedMB float64) (limit int64, ignored []string) {
-	heapMB := cmp.Or(grantedMB, workerHeapMB.Get(topology), workerMemorySize.Get(topology)/mebibyte)
+	heapMB := cmp.Or(grantedMB, workerHeapMB.Get(topology), workerMemorySize.Get(topology)/mebibyte, supervisorWorkerMemoryMB.Get(host))
 	bytes := heapMB * mebibyte
 	last, own := topologyGCChildopts.Lookup(topology)
 	if !own {

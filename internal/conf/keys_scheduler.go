@@ -30,9 +30,11 @@ var (
 
 // Keys: Host resources. Set them on supervisors, for the resource-aware scheduler.
 var (
-	// SupervisorCPUCapacity is the CPU that the host offers to workers, where 100 is one core.
+	// SupervisorCPUCapacity is the CPU that the host offers to workers, where 100 is one core. If it is unset, the CPU
+	// limit of the supervisor's cgroup replaces the default.
 	SupervisorCPUCapacity = key("supervisor.cpu.capacity", 400.0, amount)
-	// SupervisorMemoryCapacityMB is the memory that the host offers to workers, in MiB.
+	// SupervisorMemoryCapacityMB is the memory that the host offers to workers, in MiB. If it is unset, the memory limit
+	// of the supervisor's cgroup, less 128 MiB, replaces the default.
 	SupervisorMemoryCapacityMB = key("supervisor.memory.capacity.mb", 4096.0, amount)
 	// SupervisorResourcesMap maps the names of the host's other resources, such as `gpu.count`, to their amounts.
 	SupervisorResourcesMap = optionalKey("supervisor.resources.map", mapOf(amount))

@@ -9,7 +9,8 @@ import (
 // Keys: Supervisors.
 var (
 	// SupervisorSlotsPorts lists one port for each worker that the host may run. The value `auto` gives one slot fewer
-	// than the host has cores, and at least one. See [SlotPorts].
+	// than the host has cores, and at least one. Unless the ports are listed, a cgroup's memory limit can lower their
+	// number. See [SlotPorts].
 	SupervisorSlotsPorts = key("supervisor.slots.ports", any([]int{6700, 6701, 6702, 6703}), portsOrAuto)
 	// slotsPortsBase is the first of the consecutive ports that a supervisor uses when it computes its slots, as with
 	// `auto`.
@@ -29,8 +30,11 @@ var (
 	// SupervisorWorkerShutdownSleepSecs is how long a worker has to shut down after SIGTERM, before it gets SIGKILL.
 	SupervisorWorkerShutdownSleepSecs = seconds(key("supervisor.worker.shutdown.sleep.secs", 3, atLeast(0)))
 	// SupervisorStopsWorkers makes a supervisor stop its workers when it is stopped. Otherwise they keep running, and
-	// the next supervisor adopts them.
+	// the next supervisor adopts them. A container's main process always stops them.
 	SupervisorStopsWorkers = key("gale.supervisor.stop.workers", false, boolean)
+	// supervisorWorkerMemoryMB is the soft memory limit of this host's native workers, in MiB, unless another setting
+	// gives them one. If it is unset and the supervisor's cgroup has a memory limit, it is 80% of a slot's share.
+	supervisorWorkerMemoryMB = optionalKey("gale.supervisor.worker.memory.mb", amount)
 	// ExecutorMetricsFrequencySecs is how often a worker's metrics are written to ZooKeeper.
 	ExecutorMetricsFrequencySecs = seconds(key("executor.metrics.frequency.secs", 60, atLeast(1)))
 	// HealthCheckDir is the directory of the host's health check scripts. A supervisor runs every executable in it. A
@@ -55,11 +59,17 @@ func portsOrAuto(v any) (any, error) {
 	return ports, err
 }
 
-// SlotPorts returns a supervisor's slot ports, sorted and without duplicates.
-func SlotPorts(c Config) []int {
+// listsSlotPorts reports whether c names the ports itself. JStorm takes an empty list for none given.
+func listsSlotPorts(c Config, jstorm bool) bool {
 	value, set := SupervisorSlotsPorts.Lookup(c)
 	ports, listed := value.([]int)
-	if listed && (!IsJStorm(c) || set && len(ports) > 0) {
+	return set && listed && (len(ports) > 0 || !jstorm)
+}
+
+// SlotPorts returns a supervisor's slot ports, sorted and without duplicates.
+func SlotPorts(c Config) []int {
+	ports, listed := SupervisorSlotsPorts.Get(c).([]int)
+	if listed && (!IsJStorm(c) || listsSlotPorts(c, true)) {
 		return slices.Compact(slices.Sorted(slices.Values(ports)))
 	}
 	ports = nil

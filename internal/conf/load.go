@@ -30,12 +30,14 @@ type Sources struct {
 	Client bool
 	// Home is the installation directory, used if neither STORM_HOME nor JSTORM_HOME is set.
 	Home string
-	// Warn, if set, receives the errors about invalid values in the files. Those values then stay as written, and Load
-	// succeeds.
+	// Limits, if set, size the slots and capacities of a supervisor that the user has not listed.
+	Limits HostLimits
+	// Warn, if set, receives the errors about invalid values in the files and the environment. Load then succeeds, and
+	// those of the files stay as written.
 	Warn func(error)
 }
 
-// Load layers the defaults, the file and the options, and checks each value.
+// Load layers the defaults, the file, the environment and the options, and checks each value.
 //
 // It looks for storm.yaml in $STORM_CONF_DIR, or else $JSTORM_CONF_DIR, or else
 // the conf directory of the home: $STORM_HOME, $JSTORM_HOME, s.Home or the working directory.
@@ -44,7 +46,8 @@ func Load(s Sources) (Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(file.check(), auth.check()); err != nil && s.Warn == nil {
+	env, envErr := readEnvironment()
+	if err := errors.Join(file.check(), envErr, auth.check()); err != nil && s.Warn == nil {
 		return nil, err
 	} else if err != nil {
 		s.Warn(err)
@@ -54,10 +57,12 @@ func Load(s Sources) (Config, error) {
 		return nil, err
 	}
 	defaults := Defaults()
-	if detectJStorm(Merge(file.values, options)) {
+	if detectJStorm(Merge(file.values, env, options)) {
 		defaults = Merge(defaults, jstormDefaults())
 	}
-	c := Merge(defaults, withAliases(file.values), withAliases(options), auth.values)
+	written := Merge(withAliases(file.values), withAliases(env), withAliases(options), auth.values)
+	c := Merge(defaults, written)
+	maps.Copy(c, s.Limits.settings(c, written))
 	for _, dirKey := range []Key[string]{StormLocalDir, StormLogDir, HealthCheckDir} {
 		if path := dirKey.Get(c); !filepath.IsAbs(path) && s.home() != "." {
 			c[dirKey.Name] = filepath.Join(s.home(), path)

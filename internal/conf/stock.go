@@ -139,7 +139,7 @@ func meansDefault(name string, v any) bool {
 
 // ForStockClient returns the file and the options of s as a client of Storm or JStorm needs them: each value has the
 // type of its key, and what only gale or a daemon understands is left out. file is nil if the client can read the
-// original.
+// original. The settings of the environment become part of the file.
 func ForStockClient(s Sources) (file Config, options []string, _ error) {
 	s.Client = true
 	d, _, err := s.documents()
@@ -147,9 +147,11 @@ func ForStockClient(s Sources) (file Config, options []string, _ error) {
 		return nil, nil, err
 	}
 	written := maps.Clone(d.values)
-	if err := d.check(); err != nil {
+	env, err := readEnvironment()
+	if err := errors.Join(d.check(), err); err != nil {
 		return nil, nil, err
 	}
+	d.values = Merge(d.values, withAliases(env))
 	maps.DeleteFunc(d.values, func(name string, v any) bool {
 		return isIgnoredPlugin(name, v) || isGaleOnlyValue(name, v) || meansDefault(name, v)
 	})
