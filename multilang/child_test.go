@@ -27,6 +27,8 @@ func TestMain(m *testing.M) {
 	c.send(`{"pid": %d}`, os.Getpid())
 	if role := os.Args[2]; role == "spout" {
 		c.spout(os.Args[3:])
+	} else if role == "activated" {
+		c.activatedSpout(os.Args[3])
 	} else {
 		c.bolt(role)
 	}
@@ -162,6 +164,34 @@ func (c *fakeChild) spout(ids []string) {
 		default:
 			c.emit(`"id": %s, "tuple": [%[1]s]`, ids[0])
 			ids = ids[1:]
+		}
+		c.send(`{"command": "sync"}`)
+	}
+}
+
+// activatedSpout treats activate in the given manner. At each next, it emits whether it has handled an activate.
+func (c *fakeChild) activatedSpout(manner string) {
+	for active := false; ; {
+		var in struct{ Command string }
+		if err := json.Unmarshal([]byte(c.next()), &in); err != nil {
+			panic(err)
+		}
+		switch {
+		case in.Command == "next":
+			c.emit(`"id": 1, "tuple": [%t]`, active)
+		case in.Command == "ack":
+		case manner == "ignores":
+			continue
+		case manner == "exits":
+			panic("no such command: " + in.Command)
+		case in.Command != "activate":
+		case manner == "fails":
+			panic("the handler has failed")
+		case manner == "late":
+			time.Sleep(3 * time.Second)
+			fallthrough
+		default:
+			active = true
 		}
 		c.send(`{"command": "sync"}`)
 	}

@@ -105,3 +105,30 @@ func TestHungSpoutIsReplaced(t *testing.T) {
 	}).Emits("id").Stream("heard", "command")
 	checkOutcome(t, workertest.Run(t, top, workertest.AllowCrashes()), 1, 0, "no answer for 1s")
 }
+
+func TestSpoutsRunWhetherOrNotTheyKnowActivate(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		// lives has the manner of the child for each start of the task.
+		lives     []string
+		activated bool
+		errors    []string
+	}{
+		"silent library":   {lives: []string{"ignores"}},
+		"exiting library":  {lives: []string{"exits"}},
+		"very slow answer": {lives: []string{"late"}, activated: true},
+		"failing handler":  {lives: []string{"fails", "works"}, activated: true, errors: []string{"the handler has failed"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			top := topology.New().Set("topology.subprocess.timeout.secs", 1)
+			top.Spout("shell", func() topology.Spout {
+				defer func() { c.lives = c.lives[1:] }()
+				return &finite{shellSpout: multilang.Spout(os.Args[0], childFlag, "activated", c.lives[0])().(shellSpout), left: 2}
+			}).Emits("activated")
+			r := workertest.Run(t, top, workertest.AllowCrashes())
+			checkEmitted(t, r.Emitted("shell"), []topology.Value{topology.Bool(c.activated), topology.Bool(c.activated)})
+			checkOutcome(t, r, 2, 0, c.errors...)
+		})
+	}
+}

@@ -42,7 +42,7 @@ func (u *unpacker) Last() string { return textOf(u.last) }
 func (u *unpacker) ExpectBatched() { u.batched = true }
 
 func (u *unpacker) Read(m *Message) error {
-	u.bytesLeft = MaxMessageBytes
+	u.bytesLeft, u.err = MaxMessageBytes, nil
 	if u.scratch.Cap() > 16*bufferBytes {
 		u.scratch = bytes.Buffer{}
 	}

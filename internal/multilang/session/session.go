@@ -31,6 +31,9 @@ const (
 	maxTraced = 16 << 10
 )
 
+// ErrNoAnswer says that the child has been silent for its whole time-out. If it was between two messages, reading may go on.
+var ErrNoAnswer = errors.New("the child gave no answer")
+
 // Session is the conversation with one child. One goroutine at a time reads from it.
 type Session struct {
 	Argv []string
@@ -198,8 +201,8 @@ func (s *Session) Read(buf []byte) (int, error) {
 			owed += heartbeatInterval
 		}
 	}
-	return 0, fmt.Errorf("the child gave no answer for %v and was killed (if it is only slow, raise %s)",
-		s.Timeout, conf.TopologySubprocessTimeoutSecs.Name)
+	return 0, fmt.Errorf("%w for %v and was killed (if it is only slow, raise %s)",
+		ErrNoAnswer, s.Timeout, conf.TopologySubprocessTimeoutSecs.Name)
 }
 
 // Receive returns the next message, valid until the next call. It deals with

@@ -16,13 +16,14 @@ import (
 // Spout passes each call on to a child, and waits for its sync. On the batched protocol, one call of Next asks for many
 // tuples, and acks and fails share one sync.
 type Spout struct {
-	session session.Session
-	command []byte
-	batch   inflight.SpoutBatch
+	session    *session.Session
+	activation activation
+	command    []byte
+	batch      inflight.SpoutBatch
 }
 
 // NewSpout returns a spout that runs argv.
-func NewSpout(argv []string) *Spout { return &Spout{session: session.Session{Argv: argv}} }
+func NewSpout(argv []string) *Spout { return &Spout{session: &session.Session{Argv: argv}} }
 
 // Open starts the child.
 func (s *Spout) Open(task *topology.Task) error { return s.session.Open(task) }
@@ -75,12 +76,12 @@ func (s *Spout) FlushAcks(out *flow.Outbox) error {
 
 // Activate implements [topology.Activator].
 func (s *Spout) Activate(out *topology.SpoutCollector) error {
-	return s.runCommand(shellwire.Activate, "", out)
+	return s.setActive(shellwire.Activate, out)
 }
 
 // Deactivate implements [topology.Activator].
 func (s *Spout) Deactivate(out *topology.SpoutCollector) error {
-	return s.runCommand(shellwire.Deactivate, "", out)
+	return s.setActive(shellwire.Deactivate, out)
 }
 
 func (s *Spout) runCommand(command, id string, out *topology.SpoutCollector) error {
@@ -92,13 +93,28 @@ func (s *Spout) runCommand(command, id string, out *topology.SpoutCollector) err
 // sendCommand sends the encoded command, and handles the child's messages up to its sync.
 func (s *Spout) sendCommand(name string, out *topology.SpoutCollector) (emits int, err error) {
 	err = s.session.Send(s.command)
+	if err == nil {
+		emits, err = s.awaitSync(out)
+	}
+	if err == nil && s.activation == unanswered {
+		err = s.settleActivation(out)
+	}
+	if err != nil {
+		return emits, s.explain(name, err)
+	}
+	return emits, nil
+}
+
+func (s *Spout) awaitSync(out *topology.SpoutCollector) (emits int, err error) {
 	for synced := false; err == nil && !synced; {
 		synced, err = s.handleMessage(out, &emits)
 	}
-	if err != nil {
-		return emits, fmt.Errorf("waiting for the sync that ends the command %q: %w", name, s.session.KillAndExplain(err))
-	}
-	return emits, nil
+	return emits, err
+}
+
+// explain kills the child, and returns the error for its task to crash with.
+func (s *Spout) explain(command string, err error) error {
+	return fmt.Errorf("waiting for the sync that ends the command %q: %w", command, s.session.KillAndExplain(err))
 }
 
 // handleMessage reads and handles the child's next message.
