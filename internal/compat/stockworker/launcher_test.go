@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,6 +138,20 @@ func TestMirrorKeepsOnlyLinksWithinTheTree(t *testing.T) {
 	for name, want := range map[string]bool{"in": true, "out": false, "absolute": false} {
 		if _, err := os.Lstat(filepath.Join(to, "sub", name)); (err == nil) != want {
 			t.Errorf("the link %s: %v", name, err)
+		}
+	}
+}
+
+func TestATopologysLibraryPathIsAppendedFromStorm2On(t *testing.T) {
+	l, w := newLauncher(t), jvm.Worker{ID: "a"}
+	check(t, os.MkdirAll(l.workerDir(w.ID), 0o755))
+	code := jvm.Code{Conf: conf.Config{conf.TopologyEnvironment.Name: map[string]any{"LD_LIBRARY_PATH": "/opt/jni"}}}
+	for runtime, want := range map[string]bool{"storm@2.8.3": true, "storm@1.2.4": false} {
+		command, err := l.Command(w, code, jvm.Install{Runtime: runtime})
+		check(t, err)
+		path := strings.TrimPrefix(command.Env[0], "LD_LIBRARY_PATH=")
+		if strings.HasSuffix(path, ":/opt/jni") != want || !slices.Contains(command.Options, "-Djava.library.path="+path) {
+			t.Errorf("%s gets %q and %q", runtime, command.Env, command.Options)
 		}
 	}
 }

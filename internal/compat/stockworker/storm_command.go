@@ -56,6 +56,10 @@ func (l *Storm) jvmCommand(w jvm.Worker, code jvm.Code, install jvm.Install, at 
 		heapMB, offHeapMB = *cmp.Or(r.MemOnHeap, new(0.0)), *cmp.Or(r.MemOffHeap, new(0.0))
 	}
 	libraries := l.libraryPath(at.Code)
+	// The variable below replaces the topology's own. Storm 2 appends that, and Storm 1 drops it.
+	if own := conf.TopologyEnvironment.Get(code.Conf)["LD_LIBRARY_PATH"]; own != "" && !jvm.Before(install.Runtime, 2) {
+		libraries = joinPaths(libraries, own)
+	}
 	options := slices.Concat([]string{
 		"-server",
 		"-Dlogging.sensitivity=" + cmp.Or(sensitivity, "S3"),
