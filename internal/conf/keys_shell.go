@@ -25,6 +25,8 @@ var (
 	// PythonInstall makes the supervisor build a virtual environment for a topology that comes with requirements or
 	// wheels.
 	PythonInstall = key("gale.python.install", true, boolean)
+	// PythonSystemPackages lets a topology's virtual environment also use the packages of its interpreter.
+	PythonSystemPackages = key("gale.python.system.packages", false, boolean)
 	// PythonInstallTimeoutSecs is how long the building of a virtual environment may take before it fails.
 	PythonInstallTimeoutSecs = seconds(key("gale.python.install.timeout.secs", 900, atLeast(1)))
 )

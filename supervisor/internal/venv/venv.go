@@ -28,6 +28,8 @@ type Request struct {
 	// Resources is the topology's directory. The environment is kept for as long as that exists.
 	Resources string
 	Python    string
+	// SystemPackages lets the environment also use the packages of the interpreter.
+	SystemPackages bool
 	// User is the account that runs Python and pip. If it is nil, they run as this process does.
 	User *syscall.Credential
 	// Env is for Python and pip, as NAME=value.
@@ -55,7 +57,7 @@ func Ensure(ctx context.Context, r Request) (string, error) {
 	if err := r.run(ctx, &identity, r.Python, "-c", "import sys; print(sys.executable, sys.version)"); err != nil {
 		return "", err
 	}
-	dir := filepath.Join(r.Root, digest(identity.String()+n.content))
+	dir := filepath.Join(r.Root, digest(identity.String()+n.content+strings.Join(r.venvOptions(), "")))
 	if err := os.MkdirAll(r.Root, 0o750); err != nil {
 		return "", err
 	}
@@ -73,13 +75,20 @@ func Ensure(ctx context.Context, r Request) (string, error) {
 	return dir, renameio.Symlink(r.Resources, filepath.Join(users, digest(r.Resources)))
 }
 
+func (r Request) venvOptions() []string {
+	if r.SystemPackages {
+		return []string{"--system-site-packages"}
+	}
+	return nil
+}
+
 // build works in place, since an environment breaks when it is moved.
 func (r Request) build(ctx context.Context, dir string, n *requirements) error {
 	fmt.Fprintln(r.Log, "Building the Python environment", dir)
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	if err := r.run(ctx, r.Log, r.Python, "-m", "venv", dir); err != nil {
+	if err := r.run(ctx, r.Log, r.Python, slices.Concat([]string{"-m", "venv"}, r.venvOptions(), []string{dir})...); err != nil {
 		return err
 	}
 	pip := []string{"-m", "pip", "install", "--disable-pip-version-check", "--no-input", "--progress-bar=off"}

@@ -89,3 +89,15 @@ func TestBuiltOnceAndKeptWhileInUse(t *testing.T) {
 		t.Error("an environment must stay while it has a user, and for a while after")
 	}
 }
+
+func TestSystemPackagesGetAnEnvironmentOfTheirOwn(t *testing.T) {
+	const notingPython = "#!/bin/sh\n[ \"$3\" = venv ] || exit 0\nfor dir; do :; done\nmkdir -p \"$dir/bin\" && ln -s \"$0\" \"$dir/bin/python\" && echo \"$4\" >\"$dir/option\"\n"
+	request := Request{Root: t.TempDir(), Resources: resourcesWith(t, requirementsFile, "six"), Python: resourcesWith(t, "python", notingPython) + "/python", Log: t.Output()}
+	for _, request.SystemPackages = range []bool{false, true} {
+		dir, err := Ensure(t.Context(), request)
+		option, _ := os.ReadFile(filepath.Join(dir, "option"))
+		if err != nil || (string(option) == "--system-site-packages\n") != request.SystemPackages {
+			t.Errorf("with SystemPackages %t, venv got %q: %v", request.SystemPackages, option, err)
+		}
+	}
+}

@@ -92,7 +92,10 @@ func (r *Runtime) ensurePython(ctx context.Context, s workerruntime.Setup) (env 
 	defer done()
 	root, dir := filepath.Join(s.OwnerDir, "venvs"), ""
 	err := s.Owner.Do(func() (err error) {
-		dir, err = venv.Ensure(ctx, venv.Request{Root: root, Resources: s.Topology.ResourceDir, Python: python, User: s.Owner.Credential(), Env: s.Env, Log: s.Log})
+		dir, err = venv.Ensure(ctx, venv.Request{
+			Root: root, Resources: s.Topology.ResourceDir, Python: python, SystemPackages: conf.PythonSystemPackages.Get(topology),
+			User: s.Owner.Credential(), Env: s.Env, Log: s.Log,
+		})
 		return err
 	})
 	if err != nil {
