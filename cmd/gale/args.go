@@ -27,6 +27,9 @@ func isForProgram(verb string, args []string) bool {
 	if leadingArgs[verb] == 0 || len(args) < leadingArgs[verb] {
 		return false
 	}
+	if runsMainClass(verb, args) {
+		return true
+	}
 	if verb == "update" {
 		// A third argument after a Java jar is its main class.
 		return pack.Source{Path: args[1]}.TakesArgs() || len(args) > 2
@@ -35,7 +38,7 @@ func isForProgram(verb string, args []string) bool {
 		return false
 	}
 	takesSource := verb == "submit" || verb == "pack" || verb == "local" || verb == "plan"
-	return !takesSource || pack.Source{Path: args[0]}.TakesArgs() || slices.Contains(args, pack.FluxClass)
+	return !takesSource || pack.Source{Path: args[0]}.TakesArgs()
 }
 
 // flagsFirst reorders a command line as the parser needs it: the verb, its flags, "--", and its arguments. Scripts
@@ -45,11 +48,16 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	var path, flags, rest []string
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
+		if arg == "-storm_config_opts" { // This is the long name of -c in Storm 2.
+			arg = "-" + optionFlag
+		}
 		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		isFlag := strings.HasPrefix(arg, "-") && arg != "-"
 		// Go programs commonly have a -config of their own, so only --config is taken from among their arguments.
 		forProgram := verb != nil && isFlag && isForProgram(verb.Name, rest)
 		common := isFlag && (name == optionFlag || name == configFlag && (!forProgram || strings.HasPrefix(arg, "--")))
+		// Storm 1 takes the flags of storm jar even before the verb.
+		common = common || verb == nil && isFlag && slices.Contains(dependencyFlagNames, name)
 		switch {
 		case verb == nil && !common:
 			verb = app.Command(arg)
@@ -66,7 +74,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		case arg == "--":
 			rest = append(rest, args[i+1:]...)
 			i = len(args)
-		case !isFlag || !common && !isReserved(verb, arg, name) && forProgram:
+		case !isFlag || !common && !isReserved(verb, rest, arg, name) && forProgram:
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
 			return append(path, arg), nil
@@ -91,8 +99,12 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 }
 
 // isReserved reports whether gale takes a flag even from among a program's arguments. A program would probably ignore
-// such a flag, and ignoring --fresh or --canary does harm. After "--" nothing is reserved.
-func isReserved(verb *cli.Command, arg, name string) bool {
+// such a flag, and ignoring --fresh or --canary does harm. After "--" nothing is reserved. A main class loses only the flags
+// that Storm's script takes.
+func isReserved(verb *cli.Command, args []string, arg, name string) bool {
+	if runsMainClass(verb.Name, args) {
+		return slices.Contains(mainClassFlagNames, name) && strings.HasPrefix(arg, "--") && hasFlag(verb, name)
+	}
 	return name == ttlFlag || slices.Contains(reservedFlags, name) && strings.HasPrefix(arg, "--") && hasFlag(verb, name)
 }
 

@@ -1,13 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/dev"
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/client/mainclass"
 	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
@@ -20,60 +22,64 @@ func jarVerb() *cli.Command {
 		Usage:       "run the main class that submits a jar's topology",
 		ArgsUsage:   "JAR CLASS [its arguments]",
 		Description: "Flux with shell components needs no Java. Any other class needs java, and an install that gale runtime list shows.",
+		Flags:       dependencyFlags(&cli.BoolFlag{Name: serverClassPathFlag, Usage: "give the class the jars of Storm's daemons, and not only a worker's"}),
 		Before:      wantArgs(2, -1),
 		Action: func(c *cli.Context) error {
 			args := c.Args().Slice()
 			if args[1] != pack.FluxClass {
 				return javaLauncher(c).Run(c.Context, args)
 			}
-			return runFlux(c, args[0], args[2:], 0)
+			return runFlux(c, args[0], args[2:], nil)
 		},
 	}
 }
 
-// runFlux does what Flux's main class would, and needs a JVM only for a file with Java code. If ttl is not 0, the run is
-// local whatever Flux's arguments say.
-func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error {
+// runFlux does what Flux's main class would, and needs a JVM only for a file with Java code. If local is not nil, the run
+// is local whatever Flux's arguments say.
+func runFlux(c *cli.Context, jar string, args []string, local *dev.LocalRun) error {
 	call, err := pack.ParseFluxArgs(args)
 	if err != nil {
 		return err
 	}
-	packed, err := call.Read(jar, c.App.ErrWriter)
-	switch {
-	case errors.Is(err, flux.ErrJava):
-		// Without an install, the first error says which code needs Java.
-		if javaErr := runJavaFlux(c, jar, call, ttl); !errors.Is(javaErr, mainclass.ErrNoInstall) {
-			return javaErr
-		}
-		return err
-	case err != nil || call.DryRun:
-		return printTopologyOutcome(c, err, "Checked", jar)
-	case call.Local || ttl > 0:
-		return runLocally(c, packed, cmp.Or(ttl, call.Sleep, time.Millisecond))
+	if local == nil && call.RunsLocally(jar) {
+		local = &dev.LocalRun{TTL: call.Sleep, AfterReturn: true}
 	}
-	packed.Inactive = call.Inactive
-	return submitAs(c, packed.Name, func([]string) (*submit.PackedTopology, error) { return packed, nil })
-}
-
-// runJavaFlux has the real Flux, from the jar, build the topology.
-func runJavaFlux(c *cli.Context, jar string, call *pack.FluxArgs, ttl time.Duration) error {
 	scratch, err := os.MkdirTemp("", "gale-flux-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
 	launcher := javaLauncher(c)
-	args, classPath, err := call.ForJava(jar, scratch)
+	if err := launcher.Dependencies.Fetch(c.Context, scratch, c.App.ErrWriter); err != nil {
+		return err
+	}
+	resources, err := launcher.ResourcePath(jar)
 	if err != nil {
 		return err
 	}
-	launcher.ClassPath = classPath
-	if !call.DryRun && (call.Local || ttl > 0) {
-		return runJavaLocally(c, launcher, args, cmp.Or(ttl, call.Sleep, time.Millisecond))
+	packed, err := call.Read(jar, resources, c.App.ErrWriter)
+	if errors.Is(err, flux.ErrJava) {
+		needsJava := err
+		args, launcher.ClassPath, err = call.ForJava(jar, resources, scratch)
+		if err == nil && local != nil && !call.DryRun {
+			err = runJavaLocally(c, launcher, args, *local)
+		} else if err == nil {
+			err = launcher.Run(c.Context, args)
+		}
+		if errors.Is(err, mainclass.ErrNoInstall) {
+			return fmt.Errorf("%w. Java code %w", needsJava, mainclass.ErrNoInstall)
+		}
+		return err
 	}
-	return launcher.Run(c.Context, args)
-}
-
-func javaLauncher(c *cli.Context) mainclass.Launcher {
-	return mainclass.Launcher{Sources: confSources(c), Stdout: c.App.Writer, Stderr: c.App.ErrWriter}
+	if err != nil || call.DryRun {
+		return printTopologyOutcome(c, err, "Checked", jar)
+	}
+	if c.IsSet("jars") || c.IsSet("artifacts") {
+		console.Warn(c.App.ErrWriter, "the topology has no Java code, so --jars and --artifacts serve only to find Flux's resources, and are not uploaded")
+	}
+	if local != nil {
+		return runLocally(c, packed, max(local.TTL, time.Millisecond))
+	}
+	packed.Inactive = call.Inactive
+	return submitAs(c, packed.Name, func([]string) (*submit.PackedTopology, error) { return packed, nil })
 }

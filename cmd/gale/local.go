@@ -1,28 +1,27 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/dev"
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/client/mainclass"
 	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/conf"
 )
 
-const ttlFlag = "local-ttl"
-
-var classPathFlags = []string{"jars", "artifacts"}
+const (
+	ttlFlag = "local-ttl"
+	// stormsTTL is how long storm local goes on after the main class has returned.
+	stormsTTL = 20 * time.Second
+)
 
 func localVerb() *cli.Command {
 	return &cli.Command{
@@ -30,33 +29,18 @@ func localVerb() *cli.Command {
 		Usage:       "run a topology on this machine, with no cluster",
 		ArgsUsage:   "SOURCE [program arguments]",
 		Description: sourceHelp + " As on Storm, it may also be JAR CLASS and the arguments of that main class, which may be " + pack.FluxClass + ".",
-		Flags: sourceFlags(fromFlag(), freshFlag(),
-			&cli.StringFlag{Name: "jars", Usage: "add these `FILES`, with commas between, to a main class's class path"},
-			&cli.StringFlag{Name: "artifacts", Usage: "add these Maven `ARTIFACTS`, with commas between, to a main class's class path"},
+		Flags: sourceFlags(dependencyFlags(fromFlag(), freshFlag(),
 			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
-			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
+			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"},
+			&cli.StringFlag{Name: javaDebugFlag, Usage: "start the JVM of the Java tasks with -agentlib:jdwp=`OPTIONS`"},
+			&cli.StringFlag{Name: localZooKeeperFlag, Usage: "has no effect, as on Storm", Hidden: true})...),
 		Before: wantArgs(1, -1),
 		Action: func(c *cli.Context) error {
 			ttl := time.Duration(min(c.Uint(ttlFlag), 1<<31)) * time.Second
-			if args := c.Args().Slice(); len(args) > 1 && args[1] == pack.FluxClass {
-				if err := refuseFlags(c, "before Flux's class, which has arguments of its own", slices.Concat(sourceFlagNames, classPathFlags)...); err != nil {
-					return err
-				}
-				const stormsTTL = 20 * time.Second
-				return runFlux(c, args[0], args[2:], cmp.Or(ttl, stormsTTL))
+			if runsMainClass("local", c.Args().Slice()) {
+				return runMainClassLocally(c, ttl)
 			}
-			if args := c.Args().Slice(); len(args) > 1 && strings.EqualFold(filepath.Ext(args[0]), ".jar") && !submit.IsPackedProgram(args[0]) {
-				if err := refuseFlags(c, "with a main class", append([]string{"from", "fresh", "trace"}, sourceFlagNames...)...); err != nil {
-					return err
-				}
-				for _, flag := range classPathFlags {
-					if c.IsSet(flag) {
-						args = append(args, "--"+flag, c.String(flag))
-					}
-				}
-				return runJavaLocally(c, javaLauncher(c), args, ttl)
-			}
-			if err := refuseFlags(c, "without a main class", classPathFlags...); err != nil {
+			if err := refuseFlags(c, "without a main class", append([]string{javaDebugFlag, localZooKeeperFlag}, dependencyFlagNames...)...); err != nil {
 				return err
 			}
 			packed, err := sourceOf(c, c.Args().Tail()).Pack(c.Context, []string{submit.LocalPlatform})
@@ -67,6 +51,28 @@ func localVerb() *cli.Command {
 			return runLocally(c, packed, ttl)
 		},
 	}
+}
+
+func runMainClassLocally(c *cli.Context, ttl time.Duration) error {
+	args := c.Args().Slice()
+	isFlux := args[1] == pack.FluxClass
+	run := dev.LocalRun{TTL: ttl, AfterReturn: isFlux || isRunAsStorm(), JavaDebug: c.String(javaDebugFlag)}
+	if run.AfterReturn && !c.IsSet(ttlFlag) {
+		run.TTL = stormsTTL
+	}
+	if c.IsSet(localZooKeeperFlag) {
+		console.Warn(c.App.ErrWriter, "--"+localZooKeeperFlag+" has no effect, as with Storm's script: the temporary cluster has its own ZooKeeper")
+	}
+	if isFlux {
+		if err := refuseFlags(c, "before Flux's class, which has arguments of its own", sourceFlagNames...); err != nil {
+			return err
+		}
+		return runFlux(c, args[0], args[2:], &run)
+	}
+	if err := refuseFlags(c, "with a main class", append([]string{"from", "fresh", "trace"}, sourceFlagNames...)...); err != nil {
+		return err
+	}
+	return runJavaLocally(c, javaLauncher(c), args, run)
 }
 
 // runLocally runs a topology in one worker until it ends or is interrupted, and at most for ttl if that is not 0.
@@ -89,9 +95,9 @@ func runLocally(c *cli.Context, packed *submit.PackedTopology, ttl time.Duration
 }
 
 // runJavaLocally lets a main class submit to a temporary cluster.
-func runJavaLocally(c *cli.Context, launcher mainclass.Launcher, args []string, ttl time.Duration) error {
+func runJavaLocally(c *cli.Context, launcher mainclass.Launcher, args []string, run dev.LocalRun) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // The workers must be stopped, also behind a closed pipe.
 	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
 	defer stop()
-	return dev.RunMainClass(ctx, launcher, args, ttl)
+	return dev.RunMainClass(ctx, launcher, args, run)
 }

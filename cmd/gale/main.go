@@ -4,11 +4,12 @@
 // daemons. Start at verbs.go, which lists all verbs. A verb is in the file of its name, except that:
 //
 //   - daemons.go has nimbus, supervisor, ui, logviewer and drpc;
-//   - activate.go also has deactivate, and confvalue.go has localconfvalue and remoteconfvalue;
+//   - activate.go also has deactivate, classpath.go also has server_classpath, and confvalue.go has localconfvalue and
+//     remoteconfvalue;
 //   - jstorm.go has the verbs that differ when the program is run under the name jstorm.
 //
-// The verbs share args.go and repeats.go (the order of a command line), flags.go and sourceflags.go (common flags),
-// connect.go (the configuration, Nimbus and ZooKeeper) and output.go.
+// The verbs share args.go and repeats.go (the order of a command line), flags.go, sourceflags.go and mainclassflags.go
+// (common flags), connect.go (the configuration, Nimbus and ZooKeeper) and output.go.
 package main
 
 import (
@@ -27,6 +28,7 @@ import (
 	"github.com/gale/gale/cmd/gale/internal/container"
 	"github.com/gale/gale/cmd/gale/internal/daemon"
 	"github.com/gale/gale/connector/registry"
+	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/worker"
 )
@@ -44,6 +46,14 @@ func main() {
 	if os.Getenv(workerlink.SpecEnv)+os.Getenv(workerlink.LocalEnv) != "" && len(os.Args) == 2 && os.Args[1] == "worker" {
 		worker.Main(registry.Topology())
 		return
+	}
+	if filepath.Base(os.Args[0]) != jstormName {
+		args, err := stormclient.SetUpEnvironment(os.Args)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "gale:", err)
+			os.Exit(1)
+		}
+		os.Args = args
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, daemon.LogOptions)))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

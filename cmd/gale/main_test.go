@@ -151,7 +151,7 @@ func TestUsageErrorsAreNamed(t *testing.T) {
 		"shell none true":                 "none: no such file",
 		"kill_workers":                    "no supervisor has used",
 		"completion csh":                  "choose bash, zsh or fish",
-		"classpath -x y":                  "compile Java code against",
+		"repl -x y":                       "there is no Clojure",
 		"admin zk_cli -w":                 "zkCli.sh",
 		"kil a":                           `no verb "kil"`,
 		"kill":                            "usage: gale kill [options] NAME...",

@@ -12,7 +12,7 @@ import (
 
 // lastValueWinsVerbs are the verbs of Storm that have flags with one value. If such a flag is repeated, Storm takes
 // the last value, and scripts may rely on that.
-var lastValueWinsVerbs = []string{"kill", "rebalance", "monitor", "blobstore", "upload-credentials", "drpc-client", "local"}
+var lastValueWinsVerbs = []string{"kill", "rebalance", "monitor", "blobstore", "upload-credentials", "drpc-client", "local", "jar"}
 
 // checkRepeats refuses two values for a flag that takes one, or warns where Storm allows them. args are what flagsFirst returns.
 func checkRepeats(app *cli.App, args []string) error {

@@ -17,7 +17,7 @@ func sourceFlags(more ...cli.Flag) []cli.Flag {
 	return append(more,
 		&cli.StringFlag{Name: "filter", Usage: "fill a Flux file's ${name} from the properties in `FILE`"},
 		&cli.BoolFlag{Name: "env-filter", Usage: "fill a Flux file's ${ENV-NAME} from the environment"},
-		&cli.StringFlag{Name: "resources", Usage: "take a Flux file's scripts from `DIRECTORY`", DefaultText: "resources, beside it"},
+		&cli.StringFlag{Name: "resources", Usage: "take a Flux file's scripts from `DIRECTORY`", DefaultText: "resources, beside it or in its project"},
 		&cli.StringFlag{Name: "environment", Usage: "use the environment `NAME` of streamparse's config.json"})
 }
 
@@ -39,7 +39,7 @@ func requireGoForPlatforms(c *cli.Context) error {
 // sourceOf returns the source that the first argument names. args are the arguments of its program.
 func sourceOf(c *cli.Context, args []string) pack.Source {
 	return pack.Source{
-		Path: c.Args().First(), Args: args, Output: c.App.ErrWriter,
+		Path: c.Args().First(), Args: args, Output: c.App.ErrWriter, Local: c.Command.Name == "local" || c.Command.Name == "plan",
 		Properties: c.String("filter"), EnvFilter: c.Bool("env-filter"), Resources: c.String("resources"), StreamparseEnv: c.String("environment"),
 	}
 }

@@ -22,7 +22,9 @@ func submitVerb() *cli.Command {
 				if c.IsSet("platform") {
 					platforms = c.StringSlice("platform")
 				}
-				return sourceOf(c, c.Args().Slice()[2:]).Pack(c.Context, platforms)
+				source := sourceOf(c, c.Args().Slice()[2:])
+				source.Name = c.Args().Get(1)
+				return source.Pack(c.Context, platforms)
 			})
 		},
 	}

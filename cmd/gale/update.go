@@ -82,7 +82,7 @@ func updateRequestOf(c *cli.Context) (update.Request, error) {
 	}
 	if args := c.Args().Tail(); len(args) > 0 {
 		request.Source = new(sourceOf(c, args[1:]))
-		request.Source.Path = args[0]
+		request.Source.Path, request.Source.Name = args[0], request.Topology
 	}
 	return request, errors.Join(stepErr, settleErr, canaryErr, changesErr)
 }

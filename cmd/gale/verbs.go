@@ -13,6 +13,7 @@ func verbs() []*cli.Command {
 		activateVerb(),
 		adminVerb(),
 		blobstoreVerb(),
+		classPathVerb(),
 		completionVerb(),
 		confVerb(),
 		deactivateVerb(),
@@ -49,6 +50,7 @@ func verbs() []*cli.Command {
 		runtimeVerb(),
 		savepointVerb(),
 		scaleVerb(),
+		serverClassPathVerb(),
 		setLogLevelVerb(),
 		shellVerb(),
 		stateVerb(),
@@ -62,11 +64,9 @@ func verbs() []*cli.Command {
 
 		// The help leaves out the rest: the verb that the completion scripts call, and Storm's verbs that gale lacks.
 		candidatesVerb(),
-		unsupportedVerb("classpath", "gale has no classes; compile Java code against org.apache.storm:storm-client from Maven"),
 		unsupportedVerb("dev-zookeeper", "use gale dev, which runs a whole cluster without ZooKeeper"),
 		unsupportedVerb("pacemaker", "heartbeats go straight to Nimbus; remove this daemon"),
 		unsupportedVerb("repl", "there is no Clojure in gale; use gale list, gale admin, or any Thrift client of Nimbus"),
-		unsupportedVerb("server_classpath", "gale's daemons are one program with no classes; take org.apache.storm:storm-server from Maven"),
 		unsupportedVerb("sql", "gale compiles no SQL; write the query as a topology, and use gale submit"),
 	}
 }

@@ -85,6 +85,9 @@ func withYAMLSettings[S, Spec any](add func(*topology.Topology, string, S) Spec)
 func buildComponent(c model.Component) (*blueprint.Component, error) {
 	known := adders()[c.Role]
 	add := known[c.Connector.Name].add
+	if c.Role == model.Bolt && c.Connector.Name == model.LogInfoConnector {
+		add = addLogInfoBolt
+	}
 	if add == nil {
 		return nil, fmt.Errorf("%s %q: there is no such connector as %q, only %q", c.Role, c.ID, c.Connector.Name, slices.Sorted(maps.Keys(known)))
 	}

@@ -53,6 +53,9 @@ type Component struct {
 	Windows *Windows
 }
 
+// LogInfoConnector is the name under which Flux's LogInfoBolt is stored. It has no settings, and no class in Python.
+const LogInfoConnector = "flux-log"
+
 // ConnectorSpec is a connector's name in the registry, with the user's settings for it.
 type ConnectorSpec struct {
 	Name     string

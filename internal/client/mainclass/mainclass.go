@@ -31,8 +31,12 @@ type Launcher struct {
 	// Sources have the values of --config and -c, which are passed on to the Java client.
 	Sources conf.Sources
 	// ClassPath is added to the client's.
-	ClassPath      []string
-	Stdout, Stderr io.Writer
+	ClassPath    []string
+	Dependencies runtimes.Dependencies
+	// ServerClassPath and OnReturn are as in [runtimes.Submission].
+	ServerClassPath bool
+	OnReturn        func()
+	Stdout, Stderr  io.Writer
 }
 
 // Prepare chooses the install for a main class. args are the jar, the class and its arguments.
@@ -50,8 +54,21 @@ func (l Launcher) Prepare(args []string) (runtimes.Submission, error) {
 	converted, options, err := conf.ForStockClient(l.Sources)
 	return runtimes.Submission{
 		Install: install, Conf: cfg, Options: options, ConfFile: l.Sources.File, Converted: converted,
-		Args: args, ClassPath: l.ClassPath, Stdout: l.Stdout, Stderr: l.Stderr,
+		Home: l.Sources.Home, Args: args, Dependencies: l.Dependencies, MoreClassPath: l.ClassPath, ServerClassPath: l.ServerClassPath,
+		OnReturn: l.OnReturn, Stdout: l.Stdout, Stderr: l.Stderr,
 	}, err
+}
+
+// ResourcePath returns the class path on which a main class of this jar would find its resources. It needs no install.
+func (l Launcher) ResourcePath(jar string) ([]string, error) {
+	clientSources := l.Sources
+	clientSources.Client = true
+	cfg, err := conf.Load(clientSources)
+	if err != nil {
+		return nil, err
+	}
+	install, _ := runtimes.ClientInstall(cfg)
+	return runtimes.Submission{Install: install, Home: l.Sources.Home, Args: []string{jar, ""}, Dependencies: l.Dependencies}.ClassPath(), nil
 }
 
 // Run runs a main class, as storm jar does. It warns of keys without effect: first of those on the command line, and

@@ -15,12 +15,16 @@ from thriftpy2.utils import serialize
 
 def main(path: str, env_name: str, directory: str) -> None:
     name = os.path.splitext(os.path.basename(path))[0]
-    config = util.get_config()
+    with open("config.json", encoding="utf-8-sig") as file:
+        config = util.get_config(file)
     env_name, env = util.get_env_config(env_name or None)
-    env = {**env, "use_virtualenv": False}
+    root = env.get("virtualenv_root") or env.get("virtualenv_path") or ""
+    sys.path.append(os.path.abspath("src"))
     topology = util.get_topology_from_file(path)
     util.set_topology_serializer(env, config, topology)
-    options = resolve_options({}, env, topology, name, local_only=True)
+    options = resolve_options({}, {**env, "virtualenv_root": root}, topology, name, local_only=True)
+    options.pop("topology.python.path", None)
+    options["topology.original_name"] = name
     for key in "topology.workers", "topology.acker.executors":
         if topology.config.get(key, env.get("options", {}).get(key)) is None:
             del options[key]
@@ -30,10 +34,16 @@ def main(path: str, env_name: str, directory: str) -> None:
 
     with gzip.open(os.path.join(directory, "topology"), "wb") as code:
         code.write(serialize(topology.thrift_topology))
-    environments = config.get("virtualenv_specs", "virtualenvs")
-    requirements = os.path.join(environments, options.get("virtualenv_name", name))
+    virtualenv = {
+        "use": bool(options.get("use_virtualenv", True)),
+        "install": bool(options.get("install_virtualenv", True)),
+        "specs": config.get("virtualenv_specs", "virtualenvs"),
+        "root": root,
+        "name": options.get("virtualenv_name"),
+        "flags": options.get("virtualenv_flags"),
+    }
     with open(os.path.join(directory, "facts"), "w") as facts:
-        json.dump({"conf": options, "requirements": requirements + ".txt"}, facts)
+        json.dump({"conf": options, "virtualenv": virtualenv}, facts)
 
 
 main(*sys.argv[1:])

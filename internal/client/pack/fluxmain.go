@@ -2,11 +2,13 @@ package pack
 
 import (
 	"archive/zip"
+	"bytes"
 	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -29,6 +31,7 @@ type FluxArgs struct {
 	// Sleep is how long a local run lasts.
 	Sleep time.Duration
 
+	remote  bool
 	options flux.Options
 	// passedOn are the flags that only the real Flux heeds.
 	passedOn []string
@@ -42,7 +45,7 @@ func ParseFluxArgs(args []string) (*FluxArgs, error) {
 	for target, names := range map[*bool][]string{
 		&c.Local: {"l", "local"}, &c.Inactive: {"i", "inactive"}, &c.DryRun: {"d", "dry-run"},
 		&c.options.OnClassPath: {"R", "resource"}, &c.options.Environment: {"e", "env-filter"},
-		new(bool): {"r", "remote", "n", "no-splash", "q", "no-detail"},
+		&c.remote: {"r", "remote"}, new(bool): {"n", "no-splash", "q", "no-detail"},
 	} {
 		for _, name := range names {
 			flags.BoolVar(target, name, false, "")
@@ -77,13 +80,28 @@ func ParseFluxArgs(args []string) (*FluxArgs, error) {
 	return c, nil
 }
 
-// Read reads the Flux file, and returns its topology with the given jar, which holds the scripts.
-func (c *FluxArgs) Read(jar string, output io.Writer) (*submit.PackedTopology, error) {
-	classPath, err := zip.OpenReader(jar)
+// RunsLocally reports whether the Flux in this jar would run the topology on this machine. Flux 1 does so unless it is
+// given --remote. It is the one whose main class uses LocalCluster.
+func (c *FluxArgs) RunsLocally(jar string) bool {
+	archive, err := zip.OpenReader(jar)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return c.Local
+	}
+	defer archive.Close()
+	if code, _ := fs.ReadFile(archive, strings.ReplaceAll(FluxClass, ".", "/")+".class"); bytes.Contains(code, []byte("org/apache/storm/LocalCluster")) {
+		return !c.remote
+	}
+	return c.Local
+}
+
+// Read reads the Flux file, and returns its topology with the given jar, which holds the scripts. Resources are looked
+// for on classPath.
+func (c *FluxArgs) Read(jar string, classPath []string, output io.Writer) (*submit.PackedTopology, error) {
+	archive, err := zip.OpenReader(jar)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, fmt.Errorf("read the jar %s: %w", jar, err)
 	}
-	defer classPath.Close()
+	defer archive.Close()
 	options := c.options
 	options.ClassPath = classPath
 	options.Warn = Source{Output: output}.warn
@@ -94,14 +112,9 @@ func (c *FluxArgs) Read(jar string, output io.Writer) (*submit.PackedTopology, e
 
 // ForJava returns the jar, the class and the arguments with which the real Flux submits the topology. If the file names
 // connectors, Flux gets a copy in the directory scratch, and a class path with their Java classes.
-func (c *FluxArgs) ForJava(jar, scratch string) (args, classPath []string, _ error) {
-	archive, err := zip.OpenReader(jar)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, nil, fmt.Errorf("read the jar %s: %w", jar, err)
-	}
-	defer archive.Close()
+func (c *FluxArgs) ForJava(jar string, resources []string, scratch string) (args, classPath []string, _ error) {
 	options := c.options
-	options.ClassPath, options.Warn, options.Complete = archive, func(string) {}, registry.Complete
+	options.ClassPath, options.Warn, options.Complete = resources, func(string) {}, registry.Complete
 	rewritten, err := flux.WrapConnectors(options)
 	if err != nil {
 		return nil, nil, err

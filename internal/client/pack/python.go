@@ -63,7 +63,30 @@ func (s Source) packPython(ctx context.Context) (*submit.PackedTopology, error) 
 	if err != nil {
 		return nil, err
 	}
-	return submit.PackPython(baseName(s.Path), d.Description, s.Args, dir, append(d.Files, more...))
+	names, err := s.withIncludedRequirements(dir, append(d.Files, more...))
+	if err != nil {
+		return nil, err
+	}
+	return submit.PackPython(baseName(s.Path), d.Description, s.Args, dir, names)
+}
+
+// withIncludedRequirements adds the files that a program's requirements.txt includes to the names of those to pack.
+func (s Source) withIncludedRequirements(dir string, names []string) ([]string, error) {
+	if s.Local || !slices.Contains(names, requirementsName) {
+		return names, nil
+	}
+	r, err := readRequirements(dir, filepath.Join(dir, requirementsName))
+	if err != nil {
+		return nil, err
+	}
+	r.warnOfUnpacked(func(path string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return name == path || strings.HasPrefix(name, path+"/") })
+	}, "build a wheel of it, and put that into wheels", s.warn)
+	for _, file := range r.files {
+		name, _ := filepath.Rel(dir, file) // Both are absolute.
+		names = append(names, filepath.ToSlash(name))
+	}
+	return names, nil
 }
 
 func (s Source) describePython(ctx context.Context, dir string, command []string) (*pythonDescription, error) {
@@ -133,7 +156,7 @@ func (d *pythonDescription) complete(command []string) (err error) {
 func projectFiles(dir string) (names []string, _ error) {
 	project := os.DirFS(dir)
 	names, _ = fs.Glob(project, "*.whl") // The pattern is valid.
-	for _, root := range []string{"requirements.txt", "wheels", "resources"} {
+	for _, root := range []string{requirementsName, "wheels", "resources"} {
 		if _, err := fs.Stat(project, root); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

@@ -6,19 +6,14 @@ package pack
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/client/submit"
-	"github.com/gale/gale/internal/compat/flux"
-	"github.com/gale/gale/internal/model"
 )
 
 // Source says where a topology comes from.
@@ -30,10 +25,14 @@ type Source struct {
 	// placeholders from the environment.
 	Properties string
 	EnvFilter  bool
-	// Resources is the directory of a Flux file's scripts. The default is "resources" beside the file.
+	// Resources is the directory of a Flux file's scripts. The default is "resources" beside the file, or in its project.
 	Resources string
 	// StreamparseEnv names one of a streamparse project's environments.
 	StreamparseEnv string
+	// Name, if not empty, is what the topology will be called. Local says that it will run on this machine, in the
+	// user's own Python environment. Both decide which environment a streamparse topology runs in.
+	Name  string
+	Local bool
 	// Output gets warnings, and what compilers print.
 	Output io.Writer
 }
@@ -51,10 +50,12 @@ func (s Source) kind() string {
 	if info, err := os.Stat(s.Path); err == nil && info.IsDir() {
 		return goPackage
 	}
-	kinds := map[string]string{".yaml": fluxFile, ".yml": fluxFile, ".py": streamparse, ".jar": packedJar}
+	kinds := map[string]string{".yaml": fluxFile, ".yml": fluxFile, ".flux": fluxFile, ".py": streamparse, ".jar": packedJar}
 	kind := cmp.Or(kinds[strings.ToLower(filepath.Ext(s.Path))], goPackage)
 	if kind == streamparse && isPythonProgram(s.Path) {
 		return pythonProgram
+	} else if kind == goPackage && looksLikeFlux(s.Path) {
+		return fluxFile
 	}
 	return kind
 }
@@ -62,6 +63,11 @@ func (s Source) kind() string {
 // Pack returns the packed topology, which the caller must close. Go code is compiled for each of the platforms.
 func (s Source) Pack(ctx context.Context, platforms []string) (*submit.PackedTopology, error) {
 	kind, program := s.kind(), submit.Program{Package: s.Path, Args: s.Args, Output: s.Output}
+	if kind == goPackage {
+		if err := refuseForeign(s.Path); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case len(s.Args) > 0 && !s.TakesArgs():
 		return nil, fmt.Errorf("%s is %s, which takes no arguments such as %q", s.Path, kind, s.Args[0])
@@ -94,21 +100,3 @@ func (s Source) IsGo() bool { return s.kind() == goPackage }
 func (s Source) warn(text string) { console.Warn(s.Output, text) }
 
 func baseName(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
-
-func (s Source) packFlux() (*submit.PackedTopology, error) {
-	d, name, err := flux.Read(flux.Options{File: s.Path, Properties: s.Properties, Environment: s.EnvFilter, Warn: s.warn, Complete: registry.Complete})
-	if errors.Is(err, flux.ErrJava) {
-		err = fmt.Errorf("%w. To run it with Java, give a jar that has Flux and the classes: gale jar JAR %s %s, or the same with gale local", err, FluxClass, s.Path)
-	}
-	if err != nil {
-		return nil, err
-	}
-	resources := cmp.Or(s.Resources, filepath.Join(filepath.Dir(s.Path), "resources"))
-	if _, err := os.Stat(resources); err != nil && s.Resources == "" {
-		if slices.ContainsFunc(d.Topology.Components, func(c model.Component) bool { return c.Kind != model.Connector }) {
-			s.warn("there is no folder " + resources + ", so the topology has no scripts; see --resources")
-		}
-		resources = ""
-	}
-	return submit.PackScripts(cmp.Or(name, baseName(s.Path)), d, resources, nil)
-}

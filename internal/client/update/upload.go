@@ -111,7 +111,11 @@ func (u uploader) uploadFlux(ctx context.Context) (newVersion, error) {
 	if args.Local || args.DryRun {
 		return newVersion{}, errors.New("with --local or --dry-run, Flux submits nothing to update to")
 	}
-	packed, err := args.Read(u.Source.Path, u.Stderr)
+	classPath, err := u.Java.ResourcePath(u.Source.Path)
+	if err != nil {
+		return newVersion{}, err
+	}
+	packed, err := args.Read(u.Source.Path, classPath, u.Stderr)
 	if err != nil {
 		return newVersion{}, err
 	}

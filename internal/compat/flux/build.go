@@ -3,6 +3,7 @@ package flux
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,6 +28,9 @@ var (
 
 // connectorPackage begins the class names that stand for gale's connectors.
 const connectorPackage = "gale.connector."
+
+// logInfoClass is the one bolt of Flux's own that is no wrapper.
+const logInfoClass = "flux.wrappers.bolts.LogInfoBolt"
 
 // classOf returns an object's class name, without the prefix org.apache.storm or backtype.storm.
 func classOf(object node) string {
@@ -65,11 +69,12 @@ func (d *definition) build(warn func(string)) (t model.Topology) {
 }
 
 func (d *definition) component(n node, kind model.Role) model.Component {
-	n.allowKeys(append([]string{"parallelism", "numTasks", "cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}, objectKeys...)...)
+	n.allowKeys(append([]string{"parallelism", "numTasks", "cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad", "config"}, objectKeys...)...)
 	c := model.Component{ID: n.get("id").text(), Role: kind, Parallelism: 1, Conf: conf.Config{}}
 	connector, isConnector := strings.CutPrefix(classOf(n), connectorPackage)
-	if classOf(n) != wrappers[kind] && !isConnector {
-		n.fail("%w for the class %s: the one %s without is org.apache.storm.%s", ErrJava, n.get("className").text(), kind, wrappers[kind])
+	isLog := kind == model.Bolt && classOf(n) == logInfoClass
+	if classOf(n) != wrappers[kind] && !isConnector && !isLog {
+		n.fail("%w for the class %s: a %s without is org.apache.storm.%s", ErrJava, n.get("className").text(), kind, wrappers[kind])
 	}
 	if hint := n.get("parallelism"); hint.value != nil {
 		c.Parallelism = hint.count()
@@ -79,6 +84,11 @@ func (d *definition) component(n node, kind model.Role) model.Component {
 	}
 	args := n.get("constructorArgs").list()
 	switch fits := len(args) == 1 || len(args) == 2; {
+	case isLog && len(args)+len(callsOf(n)) == 0:
+		c.Kind, c.Connector = model.Connector, model.ConnectorSpec{Name: model.LogInfoConnector}
+	case isLog:
+		n.fail("LogInfoBolt takes no constructorArgs, properties or configMethods")
+		return c
 	case isConnector && fits:
 		c.Kind, c.Connector = model.Connector, model.ConnectorSpec{Name: connector, Settings: d.resolve(args[0]).entries()}
 	case isConnector:
@@ -101,6 +111,8 @@ func (d *definition) component(n node, kind model.Role) model.Component {
 			c.Conf[setting] = amount
 		}
 	}
+	// This key comes with the release after Storm 2.8. There it is applied last, and so wins over all of the above.
+	maps.Copy(c.Conf, n.get("config").entries())
 	// The stored form is checked, as Nimbus will check it. A file may also write a connector as its command.
 	stored := c.Encode()
 	var err error

@@ -63,6 +63,7 @@ func wrap(entries map[string]any, c *model.Component) {
 	entries["constructorArgs"] = []any{encoded.Shell.Command, encoded.Shell.Script, streams, map[string]any(encoded.Conf)}
 	delete(entries, "configMethods")
 	delete(entries, "properties")
+	delete(entries, "config") // It is among the arguments, and no Flux up to 2.8 knows the key.
 }
 
 func valuesOf(nodes []node) (values []any) {

@@ -1,5 +1,6 @@
 // Package flux reads the YAML files of Storm's Flux, as far as they declare shell components and connectors.
-// [Read] substitutes placeholders (substitute.go), merges the includes, and builds the topology (build.go).
+// [Read] substitutes placeholders (substitute.go), merges the includes (classpath.go finds those that are resources),
+// and builds the topology (build.go).
 package flux
 
 import (
@@ -9,7 +10,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,8 +28,8 @@ type Options struct {
 	Properties string
 	// Environment replaces ${ENV-NAME} by that variable.
 	Environment bool
-	// ClassPath holds the includes that are resources. Nil means File's directory.
-	ClassPath fs.FS
+	// ClassPath holds the includes that are resources. Nil means [ProjectClassPath].
+	ClassPath ClassPath
 	// OnClassPath says that File and Properties are also read from ClassPath.
 	OnClassPath bool
 	// Warn is called for input that Flux also ignores, but that is probably an error.
@@ -65,7 +65,7 @@ func Read(o Options) (d model.Description, name string, err error) {
 // readDefinition merges a file with its includes. Errors in their content are left in the reader.
 func readDefinition(o Options) (*reader, *definition, error) {
 	if o.ClassPath == nil {
-		o.ClassPath = os.DirFS(filepath.Dir(o.File))
+		o.ClassPath = ProjectClassPath(o.File)
 	}
 	r := &reader{Options: o}
 	if err := r.loadProperties(); err != nil {
@@ -81,7 +81,7 @@ func readDefinition(o Options) (*reader, *definition, error) {
 			break
 		}
 		// Flux looks only in the working directory. gale also looks beside the including file.
-		if _, err := os.Stat(file); err != nil && !isResource && !filepath.IsAbs(file) {
+		if _, err := os.Stat(file); err != nil && !isResource && !filepath.IsAbs(file) && !o.OnClassPath {
 			file = filepath.Join(filepath.Dir(o.File), file)
 		}
 		included := r.load(file, isResource)
@@ -103,7 +103,7 @@ type reader struct {
 
 func (r *reader) open(file string, isResource bool) (fs.File, error) {
 	if isResource {
-		return r.ClassPath.Open(strings.TrimPrefix(path.Clean("/"+file), "/"))
+		return r.ClassPath.open(file)
 	}
 	return os.Open(file)
 }
@@ -132,6 +132,9 @@ type definition struct {
 }
 
 func (r *reader) merge(d *definition, file node, override bool) {
+	if file.get("topology").value != nil {
+		file.fail("this is a topology of pyleus, and no Flux file; build it with pyleus build, and submit that jar with pyleus submit or gale jar")
+	}
 	file.allowKeys("name", "config", "includes", "components", "spouts", "bolts", "streams", "topologySource", "workerHooks")
 	if source := file.get("topologySource"); source.value != nil {
 		source.fail("%w: declare spouts, bolts and streams in its place", ErrJava)

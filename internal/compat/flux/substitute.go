@@ -2,8 +2,10 @@ package flux
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"regexp"
 	"strconv"
@@ -40,6 +42,12 @@ func (r *reader) loadProperties() error {
 		return nil
 	}
 	text, err := r.readText(r.Properties, r.OnClassPath)
+	// With --resource, Flux 1.0 and 1.1 still read the properties from a file.
+	if r.OnClassPath && errors.Is(err, fs.ErrNotExist) {
+		if onDisk, diskErr := r.readText(r.Properties, false); !errors.Is(diskErr, fs.ErrNotExist) {
+			text, err = onDisk, diskErr
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -35,16 +35,6 @@ type Artifact struct {
 	Group, Name, Version, Classifier string
 }
 
-// Parse reads GROUP:NAME:VERSION.
-func Parse(text string) (Artifact, error) {
-	parts := strings.Split(text, ":")
-	if len(parts) != 3 {
-		return Artifact{}, fmt.Errorf("%.200q is no artifact: write GROUP:NAME:VERSION", text)
-	}
-	a := Artifact{Group: parts[0], Name: parts[1], Version: parts[2]}
-	return a, a.check()
-}
-
 // check refuses coordinates that are not plain names, so that a POM cannot lead a download out of its directory.
 func (a Artifact) check() error {
 	const part = `\w[\w.+-]*`
@@ -61,9 +51,9 @@ func (a Artifact) File() string {
 	return strings.TrimSuffix(a.Name+"-"+a.Version+"-"+a.Classifier, "-") + ".jar"
 }
 
-func (a Artifact) path(file string) string {
-	return strings.Join([]string{strings.ReplaceAll(a.Group, ".", "/"), a.Name, a.Version, file}, "/")
-}
+func (a Artifact) dir() string { return strings.ReplaceAll(a.Group, ".", "/") + "/" + a.Name }
+
+func (a Artifact) path(file string) string { return a.dir() + "/" + a.Version + "/" + file }
 
 // Repository is a tree of artifacts, over HTTP or in a directory.
 type Repository struct {
@@ -71,9 +61,12 @@ type Repository struct {
 	URL *url.URL
 	// Proxy is the HTTP proxy. If it is nil, the environment's is used.
 	Proxy *url.URL
+	// Fallbacks are asked in their order for a file that this repository does not serve.
+	Fallbacks []*Repository
 
-	client *http.Client
-	poms   map[Artifact]*pom
+	isLocal, keeps bool
+	client         *http.Client
+	poms           map[Artifact]*pom
 }
 
 func (r *Repository) open(ctx context.Context, path string) (io.ReadCloser, error) {
@@ -142,7 +135,9 @@ func (r *Repository) fetch(ctx context.Context, path string, limit int64, w io.W
 	if err := r.copy(ctx, path, limit, io.MultiWriter(w, hash)); err != nil {
 		return err
 	}
-	if err := r.copy(ctx, path+".sha1", 1<<10, &stated); err != nil {
+	if err := r.copy(ctx, path+".sha1", 1<<10, &stated); errors.Is(err, ErrNotFound) && r.URL.Scheme == "file" {
+		return nil // mvn install writes no sums.
+	} else if err != nil {
 		return fmt.Errorf("cannot check %s: %w", path, err)
 	}
 	// Some checksum files also name the file, before or after the sum.
@@ -152,11 +147,56 @@ func (r *Repository) fetch(ctx context.Context, path string, limit int64, w io.W
 	return nil
 }
 
+func (r *Repository) sources() []*Repository { return append([]*Repository{r}, r.Fallbacks...) }
+
+// buffer takes a file's content, and can start again after a repository has failed halfway.
+type buffer interface {
+	io.Writer
+	reset() error
+	content() io.Reader
+}
+
+type memoryBuffer struct{ bytes.Buffer }
+
+func (b *memoryBuffer) reset() error {
+	b.Reset()
+	return nil
+}
+
+func (b *memoryBuffer) content() io.Reader { return bytes.NewReader(b.Bytes()) }
+
+type fileBuffer struct{ *os.File }
+
+func (b fileBuffer) reset() error {
+	_, err := b.Seek(0, io.SeekStart)
+	return errors.Join(err, b.Truncate(0))
+}
+
+func (b fileBuffer) content() io.Reader { return io.NewSectionReader(b, 0, maxJarBytes) }
+
+// fetchFirst gets one of an artifact's files from the first repository that serves it.
+func (r *Repository) fetchFirst(ctx context.Context, a Artifact, file string, limit int64, to buffer) error {
+	var errs []error
+	for _, source := range r.sources() {
+		err := source.fetch(ctx, a.path(source.snapshotFile(ctx, a, file)), limit, to)
+		if err == nil && source != r {
+			return r.keep(a, file, to.content())
+		} else if err == nil {
+			return nil
+		}
+		errs = append(errs, err)
+		if err := to.reset(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // Download writes an artifact's jar to a file. After an error, the file may be incomplete.
 func (r *Repository) Download(ctx context.Context, a Artifact, path string) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(r.fetch(ctx, a.path(a.File()), maxJarBytes, file), file.Close())
+	return errors.Join(r.fetchFirst(ctx, a, a.File(), maxJarBytes, fileBuffer{file}), file.Close())
 }

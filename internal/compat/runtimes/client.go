@@ -1,22 +1,25 @@
 package runtimes
 
 import (
-	"archive/zip"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
+	"time"
 
-	"github.com/gale/gale/internal/compat/maven"
+	"github.com/kballard/go-shellquote"
+
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/compat/javahost"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 )
@@ -56,24 +59,34 @@ type Submission struct {
 	// Converted, if set, is passed to the client in place of ConfFile, whose values it would refuse as they are
 	// written.
 	Converted conf.Config
-	// Args are the jar, the class and its arguments, among which may be --jars and --artifacts.
-	Args []string
-	// ClassPath is for the client alone, and is not uploaded.
-	ClassPath      []string
+	// Home, if not empty, has the configuration in place of the install's home.
+	Home string
+	// Args are the jar, the class and its arguments.
+	Args         []string
+	Dependencies Dependencies
+	// MoreClassPath is for the client alone, and is not uploaded.
+	MoreClassPath []string
+	// ServerClassPath gives the class the jars of Storm's daemons, and not only those of a worker.
+	ServerClassPath bool
+	// OnReturn, if set, is called if the main method has returned and its JVM goes on.
+	OnReturn       func()
 	Stdout, Stderr io.Writer
 }
 
+const (
+	// localMainClass is in the component host's jar. It creates a file when the main method has returned.
+	localMainClass     = "gale.host.LocalMain"
+	returnPollInterval = 100 * time.Millisecond
+	// shutdownTimeout is how long the shutdown hooks of a JVM may run.
+	shutdownTimeout = 10 * time.Second
+	// stormLibraryPath is Storm's default of java.library.path.
+	stormLibraryPath = "/usr/local/lib:/opt/local/lib:/usr/lib:/usr/lib64"
+)
+
 // Run starts a JVM as Storm's script does, and waits for it.
 func (s Submission) Run(ctx context.Context) error {
-	jars, artifacts, repository := s.take("--jars"), s.take("--artifacts"), s.take("--artifactRepositories")
-	if len(s.Args) < 2 {
-		return fmt.Errorf("name a jar and its main class")
-	}
-	jar, class := s.Args[0], s.Args[1]
-	for _, file := range append([]string{jar}, jars...) {
-		if _, err := os.Stat(file); err != nil {
-			return err
-		}
+	if _, err := os.Stat(s.Args[0]); err != nil {
+		return err
 	}
 	scratch, err := os.MkdirTemp("", "gale-jar")
 	if err != nil {
@@ -86,63 +99,66 @@ func (s Submission) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	const transformerKey = "client.jartransformer.class"
-	transformer, _ := s.Conf[transformerKey].(string)
-	if runtime := s.Install.Runtime; transformer != "" && (jvm.Family(runtime) != jvm.Storm || !jvm.Before(runtime, 2) || jvm.Before(runtime, 1)) {
-		fmt.Fprintf(s.Stderr, "Ignoring %s, which only the client of Storm 1 knows\n", transformerKey)
-	} else if transformer != "" {
-		rewritten := filepath.Join(scratch, "transformed.jar")
-		if err := s.java(ctx, nil, "org.apache.storm.daemon.ClientJarTransformerRunner", transformer, jar, rewritten); err != nil {
-			return fmt.Errorf("%s: %w", transformer, err)
-		}
-		jar = rewritten
+	jar, err := s.transform(ctx, scratch)
+	if err == nil {
+		err = s.Dependencies.Fetch(ctx, scratch, s.Stderr)
 	}
-	fetched, err := fetchArtifacts(ctx, artifacts, repository, scratch, s.Stderr)
-	if err != nil {
-		return fmt.Errorf("--artifacts: %w", err)
-	}
-	byName, classPath := map[string]string{}, append([]string{jar}, jars...)
-	for _, f := range fetched {
-		byName[f.name] = f.file
-		classPath = append(classPath, f.file)
-	}
-	listed, err := json.Marshal(byName)
 	if err != nil {
 		return err
 	}
-	var options []string
-	for _, option := range s.Options {
-		options = append(options, url.QueryEscape(option))
+	main := s.Args[1:]
+	s.Args = append([]string{jar}, main...)
+	classPath := s.ClassPath()
+	if s.OnReturn != nil {
+		launcher, err := javahost.WriteJar(scratch, jvm.Storm)
+		if err != nil {
+			return err
+		}
+		mark := filepath.Join(scratch, "returned")
+		classPath, main = append(classPath, launcher), append([]string{localMainClass, mark}, main...)
+		defer watchForFile(ctx, mark, s.OnReturn)()
 	}
-	err = s.java(ctx, classPath, append([]string{
-		"-Dstorm.jar=" + jar, "-Dstorm.options=" + strings.Join(options, ","), "-Dstorm.conf.file=" + s.ConfFile,
-		"-Dstorm.dependency.jars=" + strings.Join(jars, ","), "-Dstorm.dependency.artifacts=" + string(listed),
-	}, s.Args[1:]...)...)
-	if err != nil {
-		return fmt.Errorf("%s: %w%s", class, err, s.localClusterHint(classPath, class))
+	if err := s.java(ctx, classPath, slices.Concat([]string{"-Dstorm.jar=" + jar}, s.Dependencies.properties(), main)...); err != nil {
+		return fmt.Errorf("%s: %w%s", s.Args[1], err, s.localClusterHint())
 	}
 	return nil
 }
 
-// localClusterHint says how to get Storm's in-process cluster, if the main class uses that and no jar has it. From
-// Storm 2 on it is a part of the server, which gale runtime install leaves out. classPath starts with the user's jar.
-func (s Submission) localClusterHint(classPath []string, class string) string {
-	isServer := func(path string) bool { return strings.HasPrefix(filepath.Base(path), "storm-server-") }
-	installed, _ := filepath.Glob(filepath.Join(s.Install.Home, "lib", "*.jar"))
-	if jvm.Family(s.Install.Runtime) != jvm.Storm || jvm.Before(s.Install.Runtime, 2) || slices.ContainsFunc(slices.Concat(installed, classPath), isServer) {
-		return ""
+// watchForFile calls found if the file comes to exist before stop is called.
+func watchForFile(ctx context.Context, file string, found func()) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for backoff.Sleep(ctx, returnPollInterval) {
+			if _, err := os.Stat(file); err == nil {
+				found()
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
 	}
-	jar, err := zip.OpenReader(classPath[0])
-	if err != nil {
-		return ""
+}
+
+// transform applies client.jartransformer.class, and returns the jar to submit.
+func (s Submission) transform(ctx context.Context, scratch string) (string, error) {
+	const key = "client.jartransformer.class"
+	transformer, _ := s.Conf[key].(string)
+	if transformer == "" {
+		return s.Args[0], nil
 	}
-	defer jar.Close()
-	code, _ := fs.ReadFile(jar, strings.ReplaceAll(class, ".", "/")+".class")
-	if !bytes.Contains(code, []byte("org/apache/storm/Local")) {
-		return ""
+	if runtime := s.Install.Runtime; jvm.Family(runtime) != jvm.Storm || !jvm.Before(runtime, 2) || jvm.Before(runtime, 1) {
+		fmt.Fprintf(s.Stderr, "Ignoring %s, which only the client of Storm 1 knows\n", key)
+		return s.Args[0], nil
 	}
-	return "; if it lacks LocalCluster or LocalDRPC, let it use StormSubmitter, or add --artifacts 'org.apache.storm:storm-server:" +
-		jvm.Version(s.Install.Runtime) + "^org.apache.storm:storm-client'"
+	rewritten := filepath.Join(scratch, "transformed.jar")
+	classPath := append(ClassPath(s.Install, false, false), s.confDirs()...)
+	if err := s.java(ctx, classPath, "org.apache.storm.daemon.ClientJarTransformerRunner", transformer, s.Args[0], rewritten); err != nil {
+		return "", fmt.Errorf("%s: %w", transformer, err)
+	}
+	return rewritten, nil
 }
 
 func writeConf(file string, cfg conf.Config) error {
@@ -154,76 +170,38 @@ func writeConf(file string, cfg conf.Config) error {
 	return os.WriteFile(file, text, 0o600)
 }
 
-// take removes a flag from the arguments, and returns the items of its value.
-func (s *Submission) take(flag string) (items []string) {
-	if i := slices.Index(s.Args, flag); i >= 0 && i+1 < len(s.Args) {
-		items = strings.FieldsFunc(s.Args[i+1], func(r rune) bool { return r == ',' })
-		s.Args = slices.Delete(slices.Clone(s.Args), i, i+2)
+func (s Submission) java(ctx context.Context, classPath []string, args ...string) error {
+	own, err := shellquote.Split(os.Getenv("STORM_JAR_JVM_OPTS"))
+	if err != nil {
+		return fmt.Errorf("STORM_JAR_JVM_OPTS: %w", err)
 	}
-	return items
-}
-
-func (s Submission) java(ctx context.Context, own []string, args ...string) error {
-	home, classPath := s.Install.Home, s.Install.ClassPath
-	if home != "" {
-		// Only one of lib and lib-worker is used. With both, Storm would find two copies of defaults.yaml, and
-		// refuse to start.
-		lib := filepath.Join(home, "lib")
-		if jars, _ := os.ReadDir(lib); len(jars) == 0 {
-			lib += "-worker"
-		}
-		classPath = []string{filepath.Join(home, "*"), filepath.Join(lib, "*"), filepath.Join(home, "extlib", "*")}
+	if _, err := exec.LookPath(s.Install.Java); err != nil {
+		return fmt.Errorf("%w; install Java, or check JAVA_HOME and %s", err, conf.RuntimeJavaHomes.Name)
 	}
-	classPath = slices.Concat(classPath, filepath.SplitList(os.Getenv("STORM_EXT_CLASSPATH")), own, s.ClassPath)
-	if user, err := os.UserHomeDir(); err == nil {
-		classPath = append(classPath, filepath.Join(user, ".storm"))
-	}
-	classPath = append(classPath, cmp.Or(os.Getenv("STORM_CONF_DIR"), os.Getenv("JSTORM_CONF_DIR"), filepath.Join(home, "conf")))
-	var realms []string
-	if file := os.Getenv("KRB5_CONFIG"); file != "" {
-		realms = []string{"-Djava.security.krb5.conf=" + file} // A JVM ignores the variable.
-	}
-	cmd := exec.CommandContext(ctx, s.Install.Java, slices.Concat(realms, strings.Fields(os.Getenv("STORM_JAR_JVM_OPTS")), []string{
-		"-cp", strings.Join(classPath, string(os.PathListSeparator)), "-Dstorm.home=" + home, "-Djstorm.home=" + home,
-	}, args)...)
+	cmd := exec.CommandContext(ctx, s.Install.Java, slices.Concat(s.properties(), []string{"-cp", strings.Join(classPath, string(os.PathListSeparator))}, own, args)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, s.Stdout, s.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = shutdownTimeout
 	return cmd.Run()
 }
 
-type fetchedArtifact struct{ name, file string }
-
-// fetchArtifacts reads items as Storm writes them: GROUP:NAME:VERSION^GROUP:NAME for an artifact, and NAME^URL for a repository.
-func fetchArtifacts(ctx context.Context, items, repositories []string, dir string, progress io.Writer) (fetched []fetchedArtifact, _ error) {
-	if len(items) == 0 {
-		return nil, nil
+// properties returns the system properties that Storm's script gives every JVM.
+func (s Submission) properties() []string {
+	var options []string
+	for _, option := range s.Options {
+		options = append(options, url.QueryEscape(option))
 	}
-	var requests []maven.Request
-	for _, item := range items {
-		parts := strings.Split(item, "^")
-		a, err := maven.Parse(parts[0])
-		if err != nil {
-			return nil, err
-		}
-		requests = append(requests, maven.Request{Artifact: a, Without: parts[1:]})
+	libraries := conf.JavaLibraryPath.Get(s.Conf)
+	if len(libraries) == 0 {
+		libraries = append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), stormLibraryPath)
 	}
-	var address string
-	if len(repositories) > 1 {
-		return nil, fmt.Errorf("gale reads one repository, which must have them all, not %d", len(repositories))
-	} else if len(repositories) == 1 {
-		_, address, _ = strings.Cut(repositories[0], "^")
+	properties := []string{
+		"-Ddaemon.name=", "-Dstorm.options=" + strings.Join(options, ","), "-Dstorm.home=" + s.Install.Home, "-Djstorm.home=" + s.Install.Home,
+		"-Dstorm.log.dir=" + conf.StormLogDir.Get(s.Conf), "-Djava.library.path=" + strings.Join(libraries, string(os.PathListSeparator)),
+		"-Dstorm.conf.file=" + s.ConfFile,
 	}
-	repository, err := maven.Open(address, maven.SettingsFiles())
-	if err != nil {
-		return nil, err
+	if file := os.Getenv("KRB5_CONFIG"); file != "" {
+		properties = append(properties, "-Djava.security.krb5.conf="+file) // A JVM ignores the variable.
 	}
-	jars, err := repository.Resolve(ctx, requests...)
-	if err != nil {
-		return nil, err
-	}
-	files, err := download(ctx, repository, jars, dir, progress)
-	for i, file := range files {
-		a := jars[i]
-		fetched = append(fetched, fetchedArtifact{strings.ReplaceAll(a.Group+":"+a.Name+":jar:"+a.Classifier+":"+a.Version, "::", ":"), file})
-	}
-	return fetched, err
+	return properties
 }

@@ -23,10 +23,14 @@ func TestHintNamesTheJarThatHasLocalCluster(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := Submission{Install: jvm.Install{Runtime: "storm@2.8.3", Home: t.TempDir()}}
-	if hint := s.localClusterHint([]string{jar.Name()}, "a.Local"); !strings.HasSuffix(hint, "--artifacts 'org.apache.storm:storm-server:2.8.3^org.apache.storm:storm-client'") {
+	hintFor := func(class string, jars ...string) string {
+		s.Args, s.Dependencies.Jars = []string{jar.Name(), class}, jars
+		return s.localClusterHint()
+	}
+	if hint := hintFor("a.Local"); !strings.HasSuffix(hint, "--artifacts 'org.apache.storm:storm-server:2.8.3^org.apache.storm:storm-client'") {
 		t.Errorf("got %q", hint)
 	}
-	if hint := s.localClusterHint([]string{jar.Name()}, "a.Remote") + s.localClusterHint([]string{jar.Name(), "storm-server-2.8.3.jar"}, "a.Local"); hint != "" {
+	if hint := hintFor("a.Remote") + hintFor("a.Local", "storm-server-2.8.3.jar"); hint != "" {
 		t.Errorf("a class that lacks nothing gets %q", hint)
 	}
 }

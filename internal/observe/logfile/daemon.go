@@ -1,6 +1,7 @@
 package logfile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -12,9 +13,13 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// OpenDaemon opens NAME.log in storm.log.dir.
+// OpenDaemon opens NAME.log in storm.log.dir. As with Storm's script, a variable may give the supervisor's another name.
 func OpenDaemon(cfg conf.Config, name string) (*os.File, error) {
-	f, err := Open(filepath.Join(conf.StormLogDir.Get(cfg), name+".log"))
+	file := name + ".log"
+	if name == "supervisor" {
+		file = cmp.Or(os.Getenv("STORM_SUPERVISOR_LOG_FILE"), file)
+	}
+	f, err := Open(filepath.Join(conf.StormLogDir.Get(cfg), file))
 	if err != nil {
 		return nil, fmt.Errorf("%w; check %s", err, conf.StormLogDir.Name)
 	}

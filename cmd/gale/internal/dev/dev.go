@@ -185,7 +185,7 @@ func (o Options) submitWhenReady(ctx context.Context, cfg conf.Config, client *n
 // earlier run may have left.
 func (o Options) resubmit(ctx context.Context, client *nimbusclient.Client, screen *liveview.Screen) (name string, err error) {
 	fmt.Fprintf(screen, "Building %s\n", o.Package)
-	packed, err := pack.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
+	packed, err := pack.Source{Path: o.Package, Args: o.Args, Local: true, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
 	if err != nil {
 		return "", err
 	}

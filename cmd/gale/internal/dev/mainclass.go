@@ -23,12 +23,22 @@ import (
 
 const localSlots = 8
 
+// LocalRun says how a main class runs under gale local.
+type LocalRun struct {
+	// TTL limits the run, unless it is 0.
+	TTL time.Duration
+	// AfterReturn counts TTL as Storm does: from the return of the main class, and also if it is 0.
+	AfterReturn bool
+	// JavaDebug, if not empty, has the options of the debugging agent for the JVM that runs the tasks.
+	JavaDebug string
+}
+
 // RunMainClass is gale local for Java. It runs a main class against a temporary cluster, and prints the workers' logs.
 // So all that the class does through Storm's client works: several submits, blobs, Trident's ZooKeeper and DRPC.
 //
-// The run lasts until ctx ends, or for ttl if that is not 0, or until the class has returned and no topology is left. It
+// The run lasts until ctx ends, or for its TTL, or until the class has returned and no topology is left. It
 // fails if the class does, or if a task has crashed.
-func RunMainClass(ctx context.Context, launcher mainclass.Launcher, args []string, ttl time.Duration) error {
+func RunMainClass(ctx context.Context, launcher mainclass.Launcher, args []string, run LocalRun) error {
 	submission, err := launcher.Prepare(args)
 	if err != nil {
 		return err
@@ -36,6 +46,15 @@ func RunMainClass(ctx context.Context, launcher mainclass.Launcher, args []strin
 	cfg, err := localConf(submission)
 	if err != nil {
 		return err
+	}
+	if run.JavaDebug != "" {
+		// Only one JVM can have the debugger's port, and it must not be replaced while it is at a breakpoint.
+		const day = int64(24 * 60 * 60)
+		launcher.Sources.Options = append(slices.Clone(launcher.Sources.Options), conf.TopologyWorkers.Name+"=1")
+		cfg = conf.Merge(cfg, conf.Config{
+			"worker.childopts":                    "-Xmx%HEAP-MEM%m -agentlib:jdwp=" + run.JavaDebug,
+			conf.SupervisorWorkerTimeoutSecs.Name: day,
+		})
 	}
 	dir, err := os.MkdirTemp("", "gale-local-")
 	if err != nil {
@@ -52,15 +71,21 @@ func RunMainClass(ctx context.Context, launcher mainclass.Launcher, args []strin
 
 	var crashed error
 	use := func(ctx context.Context, cfg conf.Config, nimbus *nimbusclient.Client) error {
-		if ttl > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, ttl)
-			defer cancel()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		startTTL := func() { time.AfterFunc(run.TTL, cancel) }
+		launcher.OnReturn, launcher.ServerClassPath = func() {}, true
+		if run.AfterReturn {
+			launcher.OnReturn = startTTL
+		} else if run.TTL > 0 {
+			startTTL()
 		}
 		launcher.Sources.Options = slices.Concat(launcher.Sources.Options, clientOptions(cfg))
 		err := launcher.Run(ctx, args)
 		if ctx.Err() != nil {
 			err = nil
+		} else if err == nil {
+			launcher.OnReturn()
 		}
 		for running := err == nil; running; running = running && backoff.Sleep(ctx, crashPollInterval) {
 			running = noteCrashes(ctx, nimbus, &crashed)
