@@ -321,6 +321,7 @@ linters:
             - github.com/gale/gale/internal/backoff
             - github.com/gale/gale/internal/conf
             - github.com/gale/gale/internal/java/javahash
+            - github.com/gale/gale/internal/auth/krb5
         # Users copy the examples, so those use only the public packages.
         examples:
           files: ["${base-path}/examples/**", "${base-path}/cmd/gale/internal/starter/goproject/**", "!$test"]

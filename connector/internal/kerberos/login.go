@@ -1,8 +1,7 @@
 // Package kerberos obtains and caches a connector's Kerberos tickets. It presents them by SASL GSSAPI for Kafka, and by
 // SPNEGO for HTTP.
 //
-// Start with [Login]. ticket.go talks to the KDC, identity.go reads keytabs and ticket caches, and profile.go and
-// config.go read krb5.conf.
+// Start with [Login]. The package krb5 reads the files and talks to the KDC.
 package kerberos
 
 import (

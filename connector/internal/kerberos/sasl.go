@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sasl"
 	gssapi "github.com/twmb/franz-go/pkg/sasl/kerberos"
+
+	"github.com/gale/gale/internal/auth/krb5"
 )
 
 // Name implements franz-go's sasl.Mechanism.
@@ -25,9 +26,8 @@ func (l *Login) Authenticate(ctx context.Context, address string) (sasl.Session,
 	if err != nil {
 		return nil, nil, err
 	}
-	// Older key types sign the final messages in another format, which gokrb5 does not implement.
-	if !slices.Contains(aesTypes, t.keyType) {
-		return nil, nil, fmt.Errorf("the Kerberos ticket for %s has a key of type %d, but Kafka's client needs AES; give that principal keys of AES, and allow them in krb5.conf", server, t.keyType)
+	if !krb5.IsAES(t.key) {
+		return nil, nil, fmt.Errorf("the Kerberos ticket for %s has a key of type %d, but Kafka's client needs AES; give that principal keys of AES, and allow them in krb5.conf", server, t.key.KeyType)
 	}
 	service, instance, _ := strings.Cut(server, "/")
 	return gssapi.Auth{Client: t.client, Service: service}.AsMechanism().Authenticate(ctx, instance)

@@ -1,4 +1,4 @@
-package kerberos
+package krb5
 
 import (
 	"cmp"
@@ -6,12 +6,23 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/jcmturner/gokrb5/v8/config"
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
+	"github.com/jcmturner/gokrb5/v8/types"
 )
+
+// LoadConfig reads the krb5.conf at path. If that is empty, it reads the files of KRB5_CONFIG, or else /etc/krb5.conf.
+func LoadConfig(path string) (*config.Config, error) {
+	if path != "" {
+		return loadConfig([]string{path})
+	}
+	return loadConfig(filepath.SplitList(cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")))
+}
 
 // loadConfig reads the krb5.conf files, and extracts the options that a client needs. It ignores all other options. A
 // missing file is an error only if it is the only path.
@@ -22,7 +33,7 @@ func loadConfig(paths []string) (*config.Config, error) {
 		err := p.read(path)
 		missing := errors.Is(err, fs.ErrNotExist) && p.files == before+1
 		if err != nil && (!missing || len(paths) == 1) {
-			return nil, fmt.Errorf("cannot read krb5.conf: %w; mend it, or name another in kerberos.config", err)
+			return nil, fmt.Errorf("cannot read krb5.conf: %w", err)
 		}
 	}
 	return p.config(), nil
@@ -86,6 +97,10 @@ var (
 		"default": append(slices.Clone(aesTypes), etypeID.DES3_CBC_SHA1_KD, etypeID.RC4_HMAC),
 	}
 )
+
+// IsAES reports whether a key has one of the types of AES. Older types sign GSSAPI's messages in another format, which
+// gokrb5 does not implement.
+func IsAES(key types.EncryptionKey) bool { return slices.Contains(aesTypes, key.KeyType) }
 
 // encryptionTypes parses a list such as "DEFAULT -rc4". It leaves out the types that gokrb5 does not support.
 func encryptionTypes(list string) (ids []int32) {

@@ -1,4 +1,4 @@
-package kerberos
+package krb5
 
 import (
 	"fmt"
@@ -15,8 +15,8 @@ const (
 // explanations are matched against the text of gokrb5's errors, which do not expose an error code. The first match
 // wins.
 var explanations = []struct{ words, explanation string }{
-	{"KDC_ERR_C_PRINCIPAL_UNKNOWN", "the KDC does not know this principal; check kerberos.principal"},
-	{unknownServer, "the KDC does not know the server; give its host as its principal has it, and check kerberos.service and [domain_realm] in krb5.conf"},
+	{"KDC_ERR_C_PRINCIPAL_UNKNOWN", "the KDC does not know this principal; check its name and realm"},
+	{unknownServer, "the KDC does not know the server; give its host as its principal has it, and check the name of its service, and [domain_realm] in krb5.conf"},
 	{"KDC_ERR_CLIENT_REVOKED", "the account is locked or disabled; have it unlocked"},
 	{"KDC_ERR_KEY_EXPIRED", "the password has expired; change it"},
 	{"KDC_ERR_ETYPE_NOSUPP", "the KDC shares no encryption type with this client; give the principals keys of AES, and allow them in krb5.conf"},
@@ -26,7 +26,7 @@ var explanations = []struct{ words, explanation string }{
 	{"KRB_AP_ERR_BAD_INTEGRITY", wrongKey},
 	{"password/keytab incorrect", wrongKey},
 	{"matching key not found", wrongKey},
-	{"no KDCs defined", "krb5.conf names no KDC of the realm; add one under [realms], or check kerberos.config"},
+	{"no KDCs defined", "krb5.conf names no KDC of the realm; add one under [realms]"},
 	{"Networking_Error", noKDC},
 }
 
