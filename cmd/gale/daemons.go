@@ -48,7 +48,7 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 			}
 			return daemon.Run(c.Context, name, ownVersion(), cfg, func(ctx context.Context, cfg conf.Config) error {
 				daemon.WarnOfUnusedSettings(cfg, name)
-				return run(ctx, cfg)
+				return run(ctx, conf.ForDaemon(cfg, name))
 			})
 		},
 	}

@@ -52,7 +52,7 @@ func loginMethodOf(t *testing.T, name, stores string) loginMethod {
 	case "kerberos":
 		realm := fixture.StartKDC(t, "storm/localhost", "HTTP/localhost", "alice", "bob")
 		w.cluster = "storm.thrift.transport: " + authPackage + "kerberos.KerberosSaslTransportPlugin\nstorm.principal.tolocal: " + authPackage + "KerberosPrincipalToLocal\n"
-		w.refusal = "gets no Kerberos ticket"
+		w.refusal = "has no key of alice"
 		section := func(name, principal, keytab string) string {
 			return fmt.Sprintf(`%s { com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true
 				keyTab="%s/%s.keytab" principal="%s@%s" serviceName="storm"; };`, name, realm, keytab, principal, fixture.Realm)

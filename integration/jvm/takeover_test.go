@@ -32,21 +32,30 @@ func TestTakeoverAndHandBack(t *testing.T) {
 				install = fixture.InstallOldStorm(t, version)
 			}
 			fixture.Sandbox(t, func() {
-				legacy := fixture.LayOutStorm(t, install, quickSettings+"supervisor.slots.ports: [6700, 6701, 6702, 6703, 6704]\n")
-				m := &migration{installation: newInstallation(t, gale, legacy.Home, "STORM_HOME="+legacy.Home), storm: legacy, version: version, kept: map[string][]int{}}
-				if install.JDK != "" {
-					m.env = append(m.env, "JAVA_HOME="+install.JDK)
-				}
-				m.jar = buildJar(t, install.Worker, "org.apache.storm", "Numbers.java")
+				m := newMigration(t, gale, install, version, "")
 				fixture.StartZooKeeper(t, zookeeper, t.TempDir())
-				for _, step := range []func(){m.runStorm, m.prepare, m.replaceNimbus, m.lendNimbus, m.replaceSupervisor, m.handBack, m.takeOverAgain, m.restore} {
-					step()
-					m.wantUndisturbed()
-				}
-				m.wantEveryNumber()
+				m.run(m.runStorm, m.prepare, m.replaceNimbus, m.lendNimbus, m.replaceSupervisor, m.handBack, m.takeOverAgain, m.restore)
 			})
 		})
 	}
+}
+
+func newMigration(t *testing.T, gale string, install fixture.StormInstall, version, yaml string) *migration {
+	legacy := fixture.LayOutStorm(t, install, quickSettings+"supervisor.slots.ports: [6700, 6701, 6702, 6703, 6704]\n"+yaml)
+	m := &migration{installation: newInstallation(t, gale, legacy.Home, "STORM_HOME="+legacy.Home), storm: legacy, version: version, kept: map[string][]int{}}
+	if install.JDK != "" {
+		m.env = append(m.env, "JAVA_HOME="+install.JDK)
+	}
+	m.jar = buildJar(t, install.Worker, "org.apache.storm", "Numbers.java")
+	return m
+}
+
+func (m *migration) run(steps ...func()) {
+	for _, step := range steps {
+		step()
+		m.wantUndisturbed()
+	}
+	m.wantEveryNumber()
 }
 
 func (m *migration) keep(name string, workers int) {

@@ -23,6 +23,9 @@ var (
 	DRPCInvocationsTransport = classKey("drpc.invocations.thrift.transport")
 	// LoginConfig is the path of the JAAS file, which holds the passwords or names the Kerberos keytabs for logins.
 	LoginConfig = optionalKey("java.security.auth.login.config", text)
+	// Krb5Conf is the path of Kerberos's configuration, in place of `KRB5_CONFIG` or `/etc/krb5.conf`. It may also be a
+	// `-D` option in the daemon's childopts.
+	Krb5Conf = optionalKey("java.security.krb5.conf", text)
 	// DoAsUser is the user that a client asks to impersonate. The server's nimbus.impersonation.authorizer must allow
 	// it.
 	DoAsUser = optionalKey("storm.doAsUser", text)
@@ -122,14 +125,31 @@ var (
 
 // Keys: ZooKeeper security.
 var (
-	// ZooKeeperAuthScheme turns on ZooKeeper ACLs if it is `digest`, the only scheme that gale has. The daemons then
-	// log in, and other clients cannot read or change their nodes.
+	// ZooKeeperAuthScheme is `digest` to make the daemons log in to ZooKeeper with storm.zookeeper.auth.payload, or
+	// `sasl` to require a login by SASL. Other clients then cannot read or change their nodes.
 	ZooKeeperAuthScheme = optionalKey("storm.zookeeper.auth.scheme", text)
+	// ZooKeeperSASL turns the SASL login to ZooKeeper on or off. If it is unset, the JAAS file decides. Like the other
+	// keys that begin with `zookeeper.`, it may also be a `-D` option in the daemon's childopts.
+	ZooKeeperSASL = optionalKey("zookeeper.sasl.client", boolean)
+	// ZooKeeperLoginSection is the JAAS section for the login to ZooKeeper. If it is unset, it is `Client`.
+	ZooKeeperLoginSection = optionalKey("zookeeper.sasl.clientconfig", text)
+	// ZooKeeperService is the first part of the ZooKeeper servers' Kerberos principals. If it is unset, it is
+	// `zookeeper`.
+	ZooKeeperService = optionalKey("zookeeper.sasl.client.username", text)
+	// ZooKeeperCanonicalize is false if a ZooKeeper server's principal has its name from storm.zookeeper.servers, and
+	// not the name that DNS gives its address.
+	ZooKeeperCanonicalize = optionalKey("zookeeper.sasl.client.canonicalize.hostname", boolean)
+	// ZooKeeperPrincipal is the whole Kerberos principal of the ZooKeeper servers, if they all have the same one.
+	ZooKeeperPrincipal = optionalKey("zookeeper.server.principal", text)
+	// ZooKeeperRealm is the Kerberos realm of the ZooKeeper servers. If it is unset, krb5.conf decides.
+	ZooKeeperRealm = optionalKey("zookeeper.server.realm", text)
+	// ZooKeeperKinit is the program that renews the ticket cache of the login to ZooKeeper. If it is unset, it is `kinit`.
+	ZooKeeperKinit = optionalKey("zookeeper.kinit", text)
 	// ZooKeeperAuthPayload is the `USER:PASSWORD` with which the daemons log in to ZooKeeper. Keep it in
 	// `storm-cluster-auth.yaml`, which only the daemons may read.
 	ZooKeeperAuthPayload = optionalKey("storm.zookeeper.auth.payload", text)
 	// ZooKeeperSuperACL is the identity, as `SCHEME:ID`, that gets every right on every node. If it is unset, it is the
-	// digest of storm.zookeeper.auth.payload.
+	// digest of storm.zookeeper.auth.payload, or the user of a login by DIGEST-MD5. A login by Kerberos needs it.
 	ZooKeeperSuperACL = optionalKey("storm.zookeeper.superACL", text)
 	// ZooKeeperDRPCACL is the identity, as `SCHEME:ID`, of Storm's DRPC servers if they log in as another user than the
 	// other daemons. It may read the keys that sign the workers' tokens for DRPC.

@@ -18,11 +18,11 @@ func ForWorkers(c Config) Config {
 // settings, since other hosts have their own.
 func ForTopologies(c Config) Config {
 	return without(shareable(c), `*.thrift.tls.client.*.path *.thrift.tls.client.*.password storm.zookeeper.ssl.* storm.zookeeper.topology.auth.*
-		java.security.auth.login.config storm.doAsUser`)
+		java.security.auth.login.config java.security.krb5.conf zookeeper.kinit storm.doAsUser`)
 }
 
 func shareable(c Config) Config {
-	c = without(c, `storm.zookeeper.auth.* *.tls.server.*store.* *.https.* *.filter.params gale.alerts.webhook`)
+	c = without(c, `storm.zookeeper.auth.* *.tls.server.*store.* *.https.* *.filter.params gale.alerts.webhook `+daemonKey)
 	maps.DeleteFunc(c, func(name string, v any) bool {
 		return isIgnoredPlugin(name, v) || v == nil && stockTypes()[name] != nil
 	})

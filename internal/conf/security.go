@@ -21,7 +21,7 @@ var securityKeys = []struct {
 	{"nimbus.thrift.transport", "a kind of authentication", classOtherThan(transports...)},
 	{"supervisor.thrift.transport", "a kind of authentication", classOtherThan(append(transports, "TlsTransportPlugin")...)},
 	{"nimbus.thrift.tls.transport", "a kind of authentication", classOtherThan("TlsTransportPlugin")},
-	{"storm.zookeeper.auth.scheme", "a kind of authentication", classOtherThan("digest")},
+	{"storm.zookeeper.auth.scheme", "a kind of authentication", classOtherThan("digest", "sasl")},
 	{"nimbus.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "SimpleACLAuthorizer")...)},
 	{"supervisor.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "SimpleACLAuthorizer", "SupervisorSimpleACLAuthorizer")...)},
 	{"drpc.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "DRPCSimpleACLAuthorizer")...)},

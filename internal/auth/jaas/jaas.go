@@ -16,14 +16,17 @@ import (
 
 // The sections that Storm reads.
 const (
-	Server    = "StormServer"
-	Client    = "StormClient"
-	ZooKeeper = "Client"
+	PacemakerDigest = "PacemakerDigest"
+	PacemakerClient = "PacemakerClient"
+	Server          = "StormServer"
+	Client          = "StormClient"
+	ZooKeeper       = "Client"
 )
 
 const maxFileSize = 1 << 20
 
-// Section holds the options of all login modules in one section of the file.
+// Section holds the options of all login modules in one section of the file. It also holds
+// java.security.krb5.conf if that is set, since Java applies it to every section.
 type Section map[string]string
 
 // Users returns the passwords that a server's section lists as user_NAME.
@@ -40,7 +43,11 @@ func (s Section) Users() map[string]string {
 // Find returns a section of the file in java.security.auth.login.config. It returns nil if the key is unset or the
 // section is absent.
 func Find(cfg conf.Config, name string) (Section, error) {
-	path := conf.LoginConfig.Get(cfg)
+	return FindIn(cfg, conf.LoginConfig.Get(cfg), name)
+}
+
+// FindIn is like [Find], for the file at path.
+func FindIn(cfg conf.Config, path, name string) (Section, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -57,7 +64,11 @@ func Find(cfg conf.Config, name string) (Section, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", path, err)
 	}
-	return sections[name], nil
+	section := sections[name]
+	if krb5, set := conf.Krb5Conf.Property(cfg); set && section != nil {
+		section[conf.Krb5Conf.Name] = krb5
+	}
+	return section, nil
 }
 
 // Require is like [Find], for a section that must be there.

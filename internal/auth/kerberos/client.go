@@ -3,38 +3,30 @@
 package kerberos
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/jcmturner/gokrb5/v8/client"
-	"github.com/jcmturner/gokrb5/v8/config"
-	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/jcmturner/gokrb5/v8/gssapi"
 	"github.com/jcmturner/gokrb5/v8/iana/chksumtype"
-	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gale/gale/internal/auth/jaas"
+	"github.com/gale/gale/internal/auth/krb5"
 	"github.com/gale/gale/internal/auth/sasl"
 )
 
-// ticketCacheTime is how long a ticket is used before a new one is requested. Servers accept a ticket for that long
-// after it expires.
-const ticketCacheTime = maxSkew
+// ticketCacheTime is how long a ticket is used at most before a new one is requested.
+const ticketCacheTime = 5 * time.Minute
 
 // A ticket is a service ticket with its session key, for one client and one service.
 type ticket struct {
-	messages.Ticket
-	key       types.EncryptionKey
+	krb5.Ticket
 	name      types.PrincipalName
 	realm     string
 	refreshAt time.Time
@@ -47,18 +39,19 @@ var (
 )
 
 // ticketFor returns a cached ticket or requests a new one. While the KDC does not answer, it keeps returning the old
-// ticket.
+// ticket until that expires.
 func ticketFor(ctx context.Context, login jaas.Section, service string) (ticket, error) {
 	id := fmt.Sprint(login, service)
 	stored, had := tickets.Load(id)
 	if had && time.Now().Before(stored.(ticket).refreshAt) {
 		return stored.(ticket), nil
 	}
+	had = had && time.Now().Before(stored.(ticket).Expires)
 	answer := kdcRequests.DoChan(id, func() (any, error) {
 		t, err := askKDC(login, service)
 		if err != nil && had {
 			t, err = stored.(ticket), nil
-			t.refreshAt = time.Now().Add(ticketCacheTime / 10)
+			t.refreshAt = time.Now().Add(min(ticketCacheTime/10, time.Until(t.Expires)))
 		}
 		if err == nil {
 			tickets.Store(id, t)
@@ -72,65 +65,20 @@ func ticketFor(ctx context.Context, login jaas.Section, service string) (ticket,
 		if had {
 			return stored.(ticket), nil
 		}
-		return ticket{}, ctx.Err()
+		return ticket{}, fmt.Errorf("the KDC has not answered in time; check its address in krb5.conf: %w", ctx.Err())
 	}
 }
 
 // askKDC requests a service ticket. It reads its files each time, so that a new keytab or a kinit takes effect.
-func askKDC(login jaas.Section, service string) (t ticket, err error) {
-	defer recoverPanic(&err)
-	c, err := newClient(login)
+func askKDC(login jaas.Section, service string) (t ticket, _ error) {
+	id, err := identityOf(login)
 	if err != nil {
 		return t, err
 	}
-	defer c.Destroy()
-	t.name = c.Credentials.CName()
-	t.realm = c.Credentials.Realm()
-	t.refreshAt = time.Now().Add(ticketCacheTime)
-	t.Ticket, t.key, err = c.GetServiceTicket(service)
-	if err != nil {
-		err = fmt.Errorf("%s gets no Kerberos ticket for %s: %w", t.name.PrincipalNameString(), service, err)
-	}
+	t.name, t.realm = id.Name(), id.Realm()
+	_, t.Ticket, err = id.Request(service)
+	t.refreshAt = time.Now().Add(min(ticketCacheTime, time.Until(t.Expires)/2))
 	return t, err
-}
-
-func newClient(login jaas.Section) (*client.Client, error) {
-	settings, err := config.Load(cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf"))
-	if err != nil && !errors.As(err, new(config.UnsupportedDirective)) {
-		return nil, fmt.Errorf("%w; check KRB5_CONFIG", err)
-	}
-	noFAST := client.DisablePAFXFAST(true) // Active Directory does not support FAST.
-	if strings.EqualFold(login["useKeyTab"], "true") {
-		keys, err := loadKeytab(login["keyTab"])
-		name, realm, _ := strings.Cut(login["principal"], "@")
-		if err != nil || name == "" {
-			return nil, cmp.Or(err, errors.New("a JAAS section with useKeyTab needs a principal"))
-		}
-		return client.NewWithKeytab(name, cmp.Or(realm, settings.LibDefaults.DefaultRealm), keys, settings, noFAST), nil
-	}
-	if !strings.EqualFold(login["useTicketCache"], "true") {
-		return nil, errors.New("a JAAS section for Kerberos needs useKeyTab=true or useTicketCache=true")
-	}
-	path := strings.TrimPrefix(cmp.Or(login["ticketCache"], os.Getenv("KRB5CCNAME"), fmt.Sprint("/tmp/krb5cc_", os.Getuid())), "FILE:")
-	cache, err := credentials.LoadCCache(path)
-	if err != nil {
-		return nil, fmt.Errorf("run kinit, with a ticket cache that is a file: %w", err)
-	}
-	return client.NewFromCCache(cache, settings, noFAST)
-}
-
-func loadKeytab(path string) (_ *keytab.Keytab, err error) {
-	defer recoverPanic(&err)
-	data, err := os.ReadFile(strings.TrimPrefix(cmp.Or(path, "/etc/krb5.keytab"), "file:"))
-	if err != nil {
-		return nil, fmt.Errorf("keytab: %w", err)
-	}
-	keys := keytab.New()
-	// The library's error is dropped, since it quotes the secret content of the file.
-	if keys.Unmarshal(data) != nil {
-		return nil, fmt.Errorf("%s is no keytab", path)
-	}
-	return keys, nil
 }
 
 // recoverPanic turns a panic into an error. It is deferred around calls of gokrb5, which indexes parsed data without
@@ -142,9 +90,8 @@ func recoverPanic(err *error) {
 }
 
 // Check returns an error if a client's JAAS section could never log in. It does not contact the KDC.
-func Check(login jaas.Section) (err error) {
-	defer recoverPanic(&err)
-	_, err = newClient(login)
+func Check(login jaas.Section) error {
+	_, err := identityOf(login)
 	return err
 }
 
@@ -167,12 +114,12 @@ func initSecContext(ctx context.Context, login jaas.Section, service string) ([]
 	// RFC 4121, 4.1.1: the length of a channel binding, that binding, and the flags.
 	flags := append(binary.LittleEndian.AppendUint32(nil, 16), make([]byte, 16)...)
 	authenticator.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: binary.LittleEndian.AppendUint32(flags, gssapi.ContextFlagInteg)}
-	request, err := messages.NewAPReq(t.Ticket, t.key, authenticator)
+	request, err := messages.NewAPReq(t.Ticket.Ticket, t.Key, authenticator)
 	if err != nil {
 		return nil, session{}, err
 	}
 	token, err := encodeRequest(request)
-	return token, session{t.key, uint64(authenticator.SeqNumber)}, err
+	return token, session{t.Key, uint64(authenticator.SeqNumber)}, err
 }
 
 // Client returns the GSSAPI steps that log in at SERVICE/HOST. If as is set, it asks to impersonate that user.

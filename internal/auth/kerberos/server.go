@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/jcmturner/gokrb5/v8/iana/flags"
 	"github.com/jcmturner/gokrb5/v8/iana/nametype"
+	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
 
@@ -134,4 +136,18 @@ func (s *Service) Server(from netip.Addr) sasl.Server {
 		offer, err := with.wrap("", acceptor)
 		return offer, nil, err
 	}
+}
+
+func loadKeytab(path string) (_ *keytab.Keytab, err error) {
+	defer recoverPanic(&err)
+	data, err := os.ReadFile(keytabPath(path))
+	if err != nil {
+		return nil, fmt.Errorf("keytab: %w", err)
+	}
+	keys := keytab.New()
+	// The library's error is dropped, since it quotes the secret content of the file.
+	if keys.Unmarshal(data) != nil {
+		return nil, fmt.Errorf("%s is no keytab", path)
+	}
+	return keys, nil
 }

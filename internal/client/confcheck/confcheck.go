@@ -109,7 +109,7 @@ func checkDaemons(cfg conf.Config, daemons []Daemon, names []string) (refusals [
 		if len(names) > 0 && !slices.Contains(names, d.Name) {
 			continue
 		}
-		err := cmp.Or(d.Check(cfg), conf.CheckPorts(cfg, d.Name, earlier), checkLocalDir(cfg, d.Name))
+		err := cmp.Or(d.Check(conf.ForDaemon(cfg, d.Name)), conf.CheckPorts(cfg, d.Name, earlier), checkLocalDir(cfg, d.Name))
 		earlier = append(earlier, d.Name)
 		if err != nil {
 			refusals = append(refusals, conf.KeyReport{Where: d.Name, Status: conf.Refused, Note: conf.MaskedText(err.Error())})

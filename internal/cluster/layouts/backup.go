@@ -22,7 +22,7 @@ type Node struct {
 
 // transientNodes match the nodes that end with a session, or that live workers write again.
 var transientNodes = []string{
-	"/supervisors/*", nimbusesRoot + "/*", leaderLockRoot + "/*", "/blobstore/*/*",
+	store.ProbePrefix + "*", "/supervisors/*", nimbusesRoot + "/*", leaderLockRoot + "/*", "/blobstore/*/*",
 	"/workerbeats/*/*", "/backpressure/*/*", "/errors/*/*/*",
 	jstormlayout.MasterPath, "/nimbus_slave*/*",
 	jstormlayout.StormNodesRoot + nimbusesRoot + "/*", jstormlayout.StormNodesRoot + leaderLockRoot + "/*",

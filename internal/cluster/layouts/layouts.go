@@ -22,6 +22,9 @@ const (
 
 // Open returns the state that s holds. The root's nodes decide its layout. If it has none yet, cfg's dialect does.
 func Open(ctx context.Context, s store.Store, cfg conf.Config) (*cluster.State, error) {
+	if store.ReadsOnlyKeys(cfg) {
+		return cluster.New(s), nil
+	}
 	names, err := s.Children(ctx, "/")
 	has := func(roots ...string) bool {
 		return slices.ContainsFunc(roots, func(root string) bool { return slices.Contains(names, root[1:]) })

@@ -36,7 +36,10 @@ type zkConn struct {
 	// stores is nil without TLS.
 	stores     *keystore.Stores
 	verifyHost bool
-	refusal    atomic.Pointer[error]
+	// sasl is nil without a login by SASL.
+	sasl *saslLogin
+	// refusal is why the last connection failed to open, unless a later one has opened.
+	refusal atomic.Pointer[error]
 	// connected is signalled with each new connection.
 	connected chan struct{}
 	// open ends when the last socket is to be closed.
@@ -50,11 +53,12 @@ type zkConn struct {
 	lost time.Time
 }
 
-func dialZooKeeper(cfg conf.Config, log *slog.Logger) (*zkConn, error) {
+func dialZooKeeper(cfg conf.Config, login *saslLogin, log *slog.Logger) (*zkConn, error) {
 	c := &zkConn{
 		sessionTimeout: time.Duration(conf.ZooKeeperSessionTimeout.Get(cfg)) * time.Millisecond,
 		retryTimeout:   time.Duration(conf.ZooKeeperConnectionTimeout.Get(cfg)) * time.Millisecond,
 		log:            log,
+		sasl:           login,
 		connected:      make(chan struct{}, 1),
 	}
 	if conf.ZooKeeperTLS.Get(cfg) {
@@ -109,6 +113,7 @@ func (c *zkConn) onEvent(e zk.Event) {
 		c.log.Debug("connected to ZooKeeper", "server", e.Server)
 		c.current, c.drop = context.WithCancel(c.open)
 		c.lost = time.Time{}
+		c.refusal.Store(nil)
 		signal(c.connected)
 	case e.State == zk.StateExpired:
 		c.log.Warn("the ZooKeeper session has expired; opening a new one")
@@ -149,10 +154,13 @@ func (c *zkConn) dial(network, address string, timeout time.Duration) (net.Conn,
 	}
 	release := context.AfterFunc(c.open, func() { _ = conn.Close() })
 	secured, err := c.secure(conn, address)
+	if err == nil && c.sasl != nil {
+		secured, err = c.prepareLogin(secured, address)
+	}
 	if err != nil {
 		release()
 		_ = conn.Close()
-		c.refusal.Store(&err)
+		c.noteRefusal(err)
 		return nil, err
 	}
 	if c.isReconnecting() {
@@ -174,6 +182,58 @@ func (c *zkConn) secure(conn net.Conn, address string) (net.Conn, error) {
 	defer cancel()
 	secured := tls.Client(conn, settings)
 	return secured, secured.HandshakeContext(ctx)
+}
+
+// A loginError says that a server was reached, but that the login failed. It does not wrap its cause, which must not
+// pass for a lost connection.
+type loginError struct{ error }
+
+// prepareLogin computes the first response before the session is opened, since the KDC may be slow.
+func (c *zkConn) prepareLogin(conn net.Conn, address string) (net.Conn, error) {
+	failure := func(cause error) error {
+		switch {
+		case errors.Is(cause, errLoginRefused):
+			cause = fmt.Errorf("%w; %s", cause, c.sasl.cure())
+		case errors.Is(cause, errNoChallenge):
+			cause = fmt.Errorf("%w; %s, or set %s to false", cause, c.sasl.cure(), conf.ZooKeeperSASL.Name)
+		}
+		return loginError{fmt.Errorf("cannot log in to ZooKeeper at %s with %s: %w", address, c.sasl, cause)}
+	}
+	ctx, cancel := context.WithTimeout(c.open, c.sessionTimeout*2/3)
+	defer cancel()
+	host, _, _ := net.SplitHostPort(address)
+	step := c.sasl.steps(ctx, host, conn.RemoteAddr().(*net.TCPAddr).IP)
+	first, _, err := step(nil)
+	if err != nil {
+		return nil, failure(err)
+	}
+	return &saslConn{Conn: conn, step: step, first: first, ended: func(err error) {
+		if err != nil {
+			c.noteRefusal(failure(err))
+		}
+	}}, nil
+}
+
+// noteRefusal logs only the first refusal of an outage, since the library tries again each second.
+func (c *zkConn) noteRefusal(err error) {
+	if c.refusal.Swap(&err) == nil && c.open.Err() == nil {
+		c.log.Warn("cannot open a connection to ZooKeeper", "err", err)
+	}
+}
+
+// awaitLogin waits for the first connection. It gives up as soon as each server has been tried and a login has failed.
+func (c *zkConn) awaitLogin(ctx context.Context) error {
+	_, err := call(ctx, c, func() (any, error) {
+		_, _, err := c.Exists("/")
+		if !isConnectionError(err) {
+			return nil, nil
+		}
+		if refusal := c.refusal.Load(); refusal != nil && errors.Is(err, zk.ErrNoServer) && errors.As(*refusal, new(loginError)) {
+			return nil, *refusal
+		}
+		return nil, err
+	})
+	return err
 }
 
 // hint names a cause, other than ZooKeeper being down, that may keep it out of reach.

@@ -34,6 +34,7 @@ type zooKeeper struct {
 	root string
 	life *lifetime
 	rights
+	probe aclProbe
 
 	// mu is held while an announced node is written, so that none returns after its deletion.
 	mu        sync.Mutex
@@ -68,7 +69,7 @@ func openZooKeeper(ctx context.Context, cfg conf.Config, log *slog.Logger) (Stor
 	if err != nil {
 		return nil, err
 	}
-	conn, err := dialZooKeeper(cfg, log)
+	conn, err := dialZooKeeper(cfg, rights.sasl, log)
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +78,11 @@ func openZooKeeper(ctx context.Context, cfg conf.Config, log *slog.Logger) (Stor
 		return nil, errors.Join(err, z.Close())
 	}
 	z.life.spawn(z.keepAnnounced)
+	if z.sasl != nil {
+		z.life.spawn(func() {
+			z.sasl.keepRenewed(z.life.ctx, func(err error) { log.Warn("cannot renew the Kerberos ticket for ZooKeeper", "err", err) })
+		})
+	}
 	return z, nil
 }
 
@@ -90,7 +96,7 @@ func at[T any](ctx context.Context, z *zooKeeper, p string, data []byte, f func(
 	if errors.Is(err, zk.ErrNoNode) {
 		err = ErrNotFound
 	} else if errors.Is(err, zk.ErrNoAuth) {
-		err = fmt.Errorf("%w: the node's ACL does not admit this process; check %s, which only daemons read from storm-cluster-auth.yaml", err, conf.ZooKeeperAuthPayload.Name)
+		err = fmt.Errorf("%w: the node's ACL does not admit this process; %s", err, z.denial())
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", full, err)
