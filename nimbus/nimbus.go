@@ -27,6 +27,7 @@ import (
 	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/layouts"
+	"github.com/gale/gale/internal/cluster/pacemaker"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -80,7 +81,7 @@ func checkConf(cfg conf.Config) (conf.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cfg, conf.CheckSecurity(cfg)
+	return cfg, cmp.Or(conf.CheckSecurity(cfg), pacemaker.Check(cfg))
 }
 
 // A daemon holds what lives from Nimbus's start to its stop, whether or not it leads.

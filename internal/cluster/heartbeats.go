@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
+	"github.com/gale/gale/internal/cluster/pacemaker"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -22,18 +24,27 @@ func (s *HeartbeatStore) Put(ctx context.Context, node string, port int32, beat 
 	return s.nodes.put(ctx, workerBeatPath(beat.StormID, node, port), beat)
 }
 
-// Read returns the heartbeat of each slot, with nil for a slot that has none.
+// Read returns the heartbeat of each slot, with nil for a slot that has none. With [pacemaker.ErrUnavailable], it
+// still returns those that it has found.
 func (s *HeartbeatStore) Read(ctx context.Context, topologyID string, slots []gale.Slot) ([]*storm.ClusterWorkerHeartbeat, error) {
 	var paths []string
 	for _, slot := range slots {
 		paths = append(paths, workerBeatPath(topologyID, slot.Node, slot.Port))
 	}
-	return readAll(paths, func(path string) (*storm.ClusterWorkerHeartbeat, error) {
+	var unavailable atomic.Pointer[error]
+	beats, err := readAll(paths, func(path string) (*storm.ClusterWorkerHeartbeat, error) {
 		beat := new(storm.ClusterWorkerHeartbeat)
 		err := s.nodes.get(ctx, path, beat)
-		if errors.Is(err, store.ErrNotFound) || errors.Is(err, ErrUnreadable) {
-			return nil, nil
+		switch {
+		case errors.Is(err, pacemaker.ErrUnavailable):
+			unavailable.Store(&err)
+		case !errors.Is(err, store.ErrNotFound) && !errors.Is(err, ErrUnreadable):
+			return beat, err
 		}
-		return beat, err
+		return nil, nil
 	})
+	if cause := unavailable.Load(); cause != nil && err == nil {
+		err = *cause
+	}
+	return beats, err
 }

@@ -74,9 +74,9 @@ var ownReaders = []readerFamily{
 	{Daemons | Clients | allWorkers, `nimbus.seeds nimbus.host nimbus.thrift.port nimbus.thrift.max_buffer_size storm.zookeeper.servers storm.zookeeper.port
 		storm.zookeeper.root storm.zookeeper.*.timeout storm.zookeeper.ssl.* storm.thrift.transport nimbus.thrift.transport nimbus.thrift.client.use.tls
 		nimbus.thrift.tls.port nimbus.thrift.tls.client.* java.security.auth.login.config drpc.servers drpc.port drpc.invocations.* drpc.thrift.transport drpc.max_buffer_size`},
-	{Daemons | Clients, `gale.dialect gale.store.file gale.nimbus.storm.port gale.runtime.* gale.tls.verify.host storm.doAsUser nimbus.thrift.tls.server.only supervisor.worker.version.classpath.map`},
+	{Daemons | Clients, `zookeeper.* java.security.krb5.conf gale.dialect gale.store.file gale.nimbus.storm.port gale.runtime.* gale.tls.verify.host storm.doAsUser nimbus.thrift.tls.server.only supervisor.worker.version.classpath.map`},
 	{Daemons | allWorkers, `logs.users logs.groups gale.log.* supervisor.worker.timeout.secs supervisor.worker.default.version`},
-	{Daemons | StormWorkers, `executor.metrics.frequency.secs supervisor.worker.shutdown.sleep.secs`},
+	{Daemons | StormWorkers, `executor.metrics.frequency.secs supervisor.worker.shutdown.sleep.secs storm.cluster.state.store pacemaker.*`},
 	{allWorkers, `gale.runtime gale.checkpoint.enabled gale.shell.* gale.python* gale.program.resumes gale.spout.* gale.window.*`},
 	{NativeWorkers, `gale.checkpoint.* gale.exactly.once gale.event.time.* gale.dead.letters.* gale.autoscale.* gale.tasks gale.max.rate gale.replay.*
 		gale.transport.* gale.connector gale.fields.hash`},
@@ -97,8 +97,8 @@ var stockReaders = []readerFamily{
 		topology.bolts.watermark.* topology.bolts.late.tuple.stream topology.bolts.message.id.field.name topology.worker.shared.thread.pool.size
 		storm.messaging.transport storm.messaging.netty.* storm.zookeeper.retry.* storm.nimbus.retry.* storm.meta.serialization.delegate
 		task.heartbeat.frequency.secs task.refresh.poll.secs worker.heartbeat.frequency.secs`},
-	{StormWorkers, `pacemaker.servers pacemaker.host pacemaker.port pacemaker.auth.method pacemaker.client.max.threads pacemaker.thrift.message.size.max
-		storm.cluster.state.store topology.*.wait.* topology.backpressure.check.millis backpressure.disruptor.* task.backpressure.poll.secs
+	{StormWorkers, `pacemaker.client.max.threads pacemaker.thrift.message.size.max
+		topology.*.wait.* topology.backpressure.check.millis backpressure.disruptor.* task.backpressure.poll.secs
 		storm.compression.* topology.tuple.compression.* topology.stats.ewma.* topology.upstream.feedback.* topology.producer.batch.dynamic
 		topology.transfer.batch.size topology.producer.batch.size topology.batch.flush.interval.millis topology.executor.overflow.limit
 		topology.executor.send.buffer.size topology.spout.recvq.skips topology.localityaware.* storm.network.topography.plugin

@@ -10,7 +10,7 @@ import (
 func TestClassifyKeysSaysWhoHonoursAKey(t *testing.T) {
 	for option, want := range map[string]string{
 		"topology.kryo.register=a.B":       "Storm's workers and JStorm's workers",
-		"pacemaker.servers=a":              "Storm's workers",
+		"pacemaker.servers=a":              "daemons and Storm's workers",
 		"pacemaker.max.threads=1":          "",
 		"task.msg.batch.size=5":            "JStorm's workers",
 		"spout.single.thread=true":         "native workers and JStorm's workers",

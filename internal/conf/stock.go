@@ -31,7 +31,7 @@ var stockTypes = sync.OnceValue(func() map[string]func(any) (any, error) {
 		topology.state.checkpoint.interval.ms topology.bolts.window.length.count topology.bolts.window.length.duration.ms
 		topology.bolts.window.sliding.interval.count topology.bolts.window.sliding.interval.duration.ms topology.bolts.watermark.event.interval.ms
 		topology.trident.batch.emit.interval.millis topology.trident.windowing.cache.tuple.limit transactional.zookeeper.port
-		pacemaker.port pacemaker.client.max.threads pacemaker.thrift.message.size.max storm.messaging.netty.buffer_size
+		pacemaker.client.max.threads pacemaker.thrift.message.size.max storm.messaging.netty.buffer_size
 		storm.messaging.netty.buffer.high.watermark storm.messaging.netty.buffer.low.watermark storm.messaging.netty.socket.backlog
 		worker.heartbeat.frequency.secs task.heartbeat.frequency.secs task.refresh.poll.secs num.stat.buckets worker.blob.update.poll.interval.secs
 		topology.state.synchronization.timeout.secs topology.producer.batch.size topology.backpressure.check.millis worker.max.timeout.secs
@@ -51,7 +51,7 @@ var stockTypes = sync.OnceValue(func() map[string]func(any) (any, error) {
 	}
 	add(fraction, `topology.stats.sample.rate topology.localityaware.higher.bound topology.localityaware.lower.bound`)
 	add(untyped(listOf(text)), `topology.kryo.decorators topology.state.kryo.register topology.auto.task.hooks topology.auto-credentials
-		transactional.zookeeper.servers pacemaker.servers`)
+		transactional.zookeeper.servers`)
 	add(kryoClasses, `topology.kryo.register`)
 	return types
 })

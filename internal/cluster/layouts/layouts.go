@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/jstormlayout"
+	"github.com/gale/gale/internal/cluster/pacemaker"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
 )
@@ -33,7 +34,7 @@ func Open(ctx context.Context, s store.Store, cfg conf.Config) (*cluster.State, 
 	case err != nil:
 		return nil, err
 	case has(stormsRoot, nimbusesRoot) || !conf.IsJStorm(cfg) && !has(jstormlayout.TasksRoot, jstormlayout.MasterPath):
-		return cluster.New(s), nil
+		return cluster.New(pacemaker.Overlay(s, cfg)), nil
 	case !conf.IsJStorm(cfg):
 		return nil, fmt.Errorf("%w: %s holds a cluster of JStorm: set %s to %s, or give gale another %s",
 			cluster.ErrUnreadable, conf.ZooKeeperRoot.Get(cfg), conf.Dialect.Name, conf.JStormDialect, conf.ZooKeeperRoot.Name)

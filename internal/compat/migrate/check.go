@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/pacemaker"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/compat/javacode"
 	"github.com/gale/gale/internal/conf"
@@ -61,6 +62,12 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 		return r, err
 	}
 	r.Blockers = configBlockers(conf.Merge(cfg, s.conf))
+	for _, err := range pacemaker.Reach(ctx, cfg) {
+		r.Blockers = append(r.Blockers, "gale could not read heartbeats from "+err.Error())
+	}
+	if pacemaker.IsUsed(s.conf) && !pacemaker.IsUsed(cfg) {
+		r.Blockers = append(r.Blockers, "Nimbus reads heartbeats from Pacemaker, which this configuration lacks: use the storm.yaml of Nimbus")
+	}
 	r.Cluster = "Storm before 1.0"
 	if s.jstorm != "" {
 		r.Cluster = "JStorm " + jvm.Version(s.jstorm)
@@ -110,7 +117,8 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 var plugIns = []struct{ key, stock, consequence string }{
 	{"nimbus.blobstore.class", "LocalFsBlobStore", "gale keeps blobs on its own disks: move them to the local blob store first"},
 	{"supervisor.blobstore.class", "NimbusBlobStore", "supervisors must fetch blobs from Nimbus"},
-	{"storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory", "gale reads heartbeats from ZooKeeper and not from Pacemaker: switch back first"},
+	{"storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory PaceMakerStateStorageFactory pacemaker_state_factory",
+		"gale keeps its state only in ZooKeeper: switch back first"},
 	{"storm.meta.serialization.delegate", "GzipThriftSerializationDelegate DefaultSerializationDelegate GzipBridgeThriftSerializationDelegate ZstdBridgeThriftSerializationDelegate",
 		"its workers and daemons could not read the gzipped Thrift that gale writes: switch to the release's default first"},
 	{"nimbus.topology.action.notifier.plugin.class", "", "it would no longer be called"},
@@ -230,12 +238,16 @@ func (r Report) steps(s source, status Status) []string {
 	case !s.java:
 		return []string{status.Next}
 	}
-	return []string{
+	steps := []string{
 		"save the state: gale migrate backup FILE",
 		"on each supervisor's host, see that gale runtime list shows the runtimes above",
 		"stop the Java Nimbus, and start gale nimbus with the same storm.yaml",
 		"host by host, stop the Java supervisor but not its workers, and start gale supervisor; gale migrate status shows what is left",
 	}
+	if pacemaker.IsUsed(s.conf) {
+		steps = append(steps, "keep Storm's Pacemaker running for as long as stock workers send their heartbeats to it")
+	}
+	return steps
 }
 
 func (r Report) String() string {

@@ -1,11 +1,13 @@
 package workers
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/pacemaker"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/observe/stats"
@@ -22,14 +24,27 @@ func (t *Tracker) PollInterval() time.Duration {
 	return max(min(t.timeout/reportsPerTimeout, maxPollInterval), time.Second)
 }
 
-// PollStockWorkers reads the heartbeats that Storm's workers write to ZooKeeper, until the term ends. They carry the
-// workers' statistics. Under a supervisor of Storm 1 they are also the only sign of life.
+// PollStockWorkers reads the heartbeats that Storm's workers write to ZooKeeper or Pacemaker, until the term ends. They
+// carry the workers' statistics. Under a supervisor of Storm 1, or a Java one with Pacemaker, they are also the only sign
+// of life.
 func (t *Tracker) PollStockWorkers(heartbeats *cluster.HeartbeatStore, supervisors func() []cluster.Supervisor) {
+	var warned time.Time
 	for !t.Term.Ended() {
+		var unavailable error
 		for _, top := range t.Topologies.All() {
-			if jvm.Family(top.Record.Runtime) == jvm.Storm {
-				t.Term.Warn("cannot read the workers' statistics", t.readHeartbeats(heartbeats, top), "topology", top.ID)
+			if jvm.Family(top.Record.Runtime) != jvm.Storm {
+				continue
 			}
+			if err := t.readHeartbeats(heartbeats, top); errors.Is(err, pacemaker.ErrUnavailable) {
+				unavailable = err
+				t.presumeAlive(top, supervisors())
+			} else {
+				t.Term.Warn("cannot read the workers' statistics", err, "topology", top.ID)
+			}
+		}
+		if unavailable != nil && time.Since(warned) > time.Minute {
+			warned = time.Now()
+			t.Term.Warn("cannot read the stock workers' heartbeats; those of live Java supervisors stay where they are", unavailable)
 		}
 		t.markJavaSupervisorsAlive(supervisors())
 		backoff.Sleep(t.Term.Context(), t.PollInterval())
@@ -43,6 +58,18 @@ func (t *Tracker) markJavaSupervisorsAlive(live []cluster.Supervisor) {
 	for _, s := range live {
 		if s.IsJava() {
 			t.monitor.NodeHeartbeat(s.ID, time.Now())
+		}
+	}
+}
+
+// presumeAlive keeps an outage of Pacemaker from moving every worker. A Java supervisor that is alive restarts a dead
+// worker by itself, and gale's supervisors report their workers directly.
+func (t *Tracker) presumeAlive(top *topologies.Topology, live []cluster.Supervisor) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, slot := range top.Assignment.Slots {
+		if slices.ContainsFunc(live, func(s cluster.Supervisor) bool { return s.ID == slot.Node && s.IsJava() }) {
+			t.monitor.Heartbeat(liveness.WorkerOf(top.ID, slot), time.Now())
 		}
 	}
 }
