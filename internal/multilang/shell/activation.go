@@ -3,10 +3,12 @@ package shell
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/internal/engine/taskinfo"
@@ -22,8 +24,8 @@ import (
 //
 //   - It answers with a sync, and needs nothing more.
 //   - It stays silent. So does a slow handler, which must not get next before it is done. The trial therefore lasts for
-//     the whole time-out, after which Storm would kill the child, unless the library is known to be old. If the sync
-//     comes even later, the command after it gets two.
+//     the whole time-out, after which Storm would kill the child, unless the library is known to be old or the
+//     child is seen to wait for input. If the sync comes even later, the command after it gets two.
 //   - It exits. So may a handler that fails, and that spout must not run without its activation. A second child is
 //     therefore sent a command that no library knows. Only if that one exits too is the library at fault.
 type activation int
@@ -51,11 +53,19 @@ func (s *Spout) setActive(command string, out *topology.SpoutCollector) error {
 
 func (s *Spout) tryActivation(command string, out *topology.SpoutCollector) error {
 	timeout := s.session.Timeout
-	if s.hasSilentLibrary() {
-		s.session.Timeout = 0
+	notify := sync.OnceFunc(func() {
+		s.session.Task.Logger().Info(fmt.Sprintf("waiting up to %v for the spout to answer %q, which libraries from before Storm 1.1 never do", timeout, command))
+	})
+	s.session.OnSilence = func() bool {
+		if s.session.Process.AwaitsInput() || s.hasSilentLibrary() {
+			s.session.Timeout = 0
+		} else {
+			notify()
+		}
+		return true
 	}
 	emits, err := s.tryCommand(command, out)
-	s.session.Timeout = timeout
+	s.session.Timeout, s.session.OnSilence = timeout, nil
 	switch {
 	case err == nil:
 		s.activation = supported
