@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -127,4 +128,20 @@ func FuzzRequirements(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAProgramsIncludedRequirementsArePacked(t *testing.T) {
+	enterProject(t, map[string]string{"app/requirements.txt": "\ufeff-r more/base.txt\r\n", "app/more/base.txt": "-r ../requirements.txt", "out/requirements.txt": "-r ../x.txt"})
+	namesOf := func(dir string, local bool) ([]string, error) {
+		dir, _ = filepath.Abs(dir)
+		return Source{Local: local, Output: t.Output()}.withIncludedRequirements(dir, []string{requirementsName})
+	}
+	for _, local := range []bool{false, true} {
+		if names, err := namesOf("app", local); err != nil || !slices.Contains(names, "more/base.txt") {
+			t.Errorf("got %q, %v", names, err)
+		}
+		if _, err := namesOf("out", local); (err == nil) != local {
+			t.Errorf("an include outside the project gave %v in a run whose Local is %t", err, local)
+		}
+	}
 }

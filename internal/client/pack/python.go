@@ -72,10 +72,10 @@ func (s Source) packPython(ctx context.Context) (*submit.PackedTopology, error) 
 
 // withIncludedRequirements adds the files that a program's requirements.txt includes to the names of those to pack.
 func (s Source) withIncludedRequirements(dir string, names []string) ([]string, error) {
-	if s.Local || !slices.Contains(names, requirementsName) {
+	if !slices.Contains(names, requirementsName) {
 		return names, nil
 	}
-	r, err := readRequirements(dir, filepath.Join(dir, requirementsName))
+	r, err := s.readRequirements(dir, filepath.Join(dir, requirementsName))
 	if err != nil {
 		return nil, err
 	}

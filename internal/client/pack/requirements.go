@@ -36,8 +36,19 @@ type requirements struct {
 	paths []string
 }
 
-// readRequirements follows the includes of a file, which must all lie in the project.
-func readRequirements(project, file string) (r requirements, _ error) {
+// readRequirements does not fail for a local run, which may well install nothing.
+func (s Source) readRequirements(project, file string) (requirements, error) {
+	r, err := followIncludes(project, file)
+	if !s.Local {
+		return r, err
+	} else if err != nil {
+		r.files = r.files[:1]
+	}
+	return requirements{files: r.files}, nil
+}
+
+// followIncludes reads a file and its includes, which must all lie in the project.
+func followIncludes(project, file string) (r requirements, _ error) {
 	r.files = []string{file}
 	for i := 0; i < len(r.files); i++ {
 		text, err := readRequirementsText(r.files[i])

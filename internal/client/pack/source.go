@@ -29,8 +29,8 @@ type Source struct {
 	Resources string
 	// StreamparseEnv names one of a streamparse project's environments.
 	StreamparseEnv string
-	// Name, if not empty, is what the topology will be called. Local says that it will run on this machine, in the
-	// user's own Python environment. Both decide which environment a streamparse topology runs in.
+	// Name, if not empty, is what the topology will be called. Local says that it will run on this machine, which has
+	// the user's own Python environment and not the hosts'. Both decide which one a streamparse topology runs in.
 	Name  string
 	Local bool
 	// Output gets warnings, and what compilers print.

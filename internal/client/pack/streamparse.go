@@ -2,7 +2,6 @@ package pack
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -57,13 +56,10 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.PackedTopology, er
 			return nil, fmt.Errorf("%s: %s %q is Java code, which needs a jar; submit that with sparse submit", s.Path, c.Role, c.ID)
 		}
 	}
-	var more map[string]string
-	if !s.Local {
-		err = environment.apply(&d, cmp.Or(s.Name, baseName(file)), s.warn)
+	if err := environment.apply(&d, s); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.Path, err)
 	}
-	if err == nil {
-		more, err = s.requirementsOf(project, environment, conf.PythonInstall.Get(d.Conf) && !s.Local, scratch)
-	}
+	more, err := s.requirementsOf(project, environment, conf.PythonInstall.Get(d.Conf) && !s.Local, scratch)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.Path, err)
 	}
@@ -100,7 +96,7 @@ func (s Source) requirementsOf(project string, environment virtualenv, installs 
 	if !found {
 		return more, nil
 	}
-	r, err := readRequirements(project, file)
+	r, err := s.readRequirements(project, file)
 	if err != nil {
 		return nil, err
 	}

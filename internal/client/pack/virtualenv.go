@@ -35,18 +35,20 @@ func (v virtualenv) requirementsFile(project, topology string) (file string, fou
 	return filepath.Join(dir, topology+".txt"), false
 }
 
-// apply makes a topology of this name run as sparse submit would. A key of gale's that the project sets itself wins.
-func (v virtualenv) apply(d *model.Description, name string, warn func(string)) error {
+// apply makes the topology of a source run as sparse submit would. A key of gale's that the project sets itself wins.
+func (v virtualenv) apply(d *model.Description, s Source) error {
 	if _, set := conf.PythonInstall.Lookup(d.Conf); !set && (!v.Use || !v.Install) {
 		d.Conf[conf.PythonInstall.Name] = false
-		if v.Use {
-			return v.useExisting(&d.Topology, name)
+		if s.Local {
+			return nil
+		} else if v.Use {
+			return v.useExisting(&d.Topology, cmp.Or(s.Name, baseName(s.Path)))
 		}
-		warn("use_virtualenv is false, so nothing is installed, and streamparse_run must be on the PATH of each supervisor; " +
+		s.warn("use_virtualenv is false, so nothing is installed, and streamparse_run must be on the PATH of each supervisor; " +
 			"to have the requirements installed, submit with -c " + conf.PythonInstall.Name + "=true")
 		return nil
 	}
-	settings, err := v.settings(warn)
+	settings, err := v.settings(s.warn)
 	d.Conf = conf.Merge(settings, d.Conf)
 	return err
 }
