@@ -18,11 +18,13 @@ func TestCheckFailsWhereADaemonWould(t *testing.T) {
 	jaas := "java.security.auth.login.config: " + writeFile(t, t.TempDir()+"/login.conf", `
 StormServer { a.DigestLoginModule required user_daemon="first-secret"; };
 Client { a.DigestLoginModule required username="keeper" password="second-secret"; };`) + "\n"
+	noKey := "java.security.auth.login.config: " + writeFile(t, t.TempDir()+"/login.conf", `Client { a.Krb5LoginModule required principal="a@B"; };`)
 	private := "storm.zookeeper.auth.scheme: digest\nstorm.zookeeper.auth.payload: a:b\n"
 	for _, c := range []struct{ yaml, flags, want string }{
-		{jaas, "", "nimbus would not start: the section Client of"},
-		{jaas, "", "nimbus, supervisor would not start"},
-		{jaas, "--daemon ui", ""},
+		{noKey, "", "nimbus would not start: cannot log in to ZooKeeper with the section Client of"},
+		{noKey, "", "nimbus, supervisor would not start"},
+		{noKey, "--daemon ui", ""},
+		{jaas, "", ""},
 		{jaas + private, "", ""},
 		{jaas + private + "ui.filter: basic", "", "ui would not start: ui.filter is basic, and passwords would cross the network"},
 		{jaas + private + "ui.filter: basic\ngale.bind.host: 127.0.0.1", "", ""},
