@@ -22,7 +22,9 @@ def main(path: str, env_name: str, directory: str) -> None:
     sys.path.append(os.path.abspath("src"))
     topology = util.get_topology_from_file(path)
     util.set_topology_serializer(env, config, topology)
-    options = resolve_options({}, {**env, "virtualenv_root": root}, topology, name, local_only=True)
+    options = resolve_options(
+        {}, {**env, "virtualenv_root": root}, topology, name, local_only=True
+    )
     options.pop("topology.python.path", None)
     options["topology.original_name"] = name
     for key in "topology.workers", "topology.acker.executors":
