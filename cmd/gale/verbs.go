@@ -65,7 +65,7 @@ func verbs() []*cli.Command {
 		// The help leaves out the rest: the verb that the completion scripts call, and Storm's verbs that gale lacks.
 		candidatesVerb(),
 		unsupportedVerb("dev-zookeeper", "use gale dev, which runs a whole cluster without ZooKeeper"),
-		unsupportedVerb("pacemaker", "heartbeats go straight to Nimbus; remove this daemon"),
+		unsupportedVerb("pacemaker", "native workers need none; while stock workers send their heartbeats to Pacemaker, run it with Storm's own bin/storm"),
 		unsupportedVerb("repl", "there is no Clojure in gale; use gale list, gale admin, or any Thrift client of Nimbus"),
 		unsupportedVerb("sql", "gale compiles no SQL; write the query as a topology, and use gale submit"),
 	}

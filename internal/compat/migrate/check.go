@@ -62,11 +62,8 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 		return r, err
 	}
 	r.Blockers = configBlockers(conf.Merge(cfg, s.conf))
-	for _, err := range pacemaker.Reach(ctx, cfg) {
-		r.Blockers = append(r.Blockers, "gale could not read heartbeats from "+err.Error())
-	}
-	if pacemaker.IsUsed(s.conf) && !pacemaker.IsUsed(cfg) {
-		r.Blockers = append(r.Blockers, "Nimbus reads heartbeats from Pacemaker, which this configuration lacks: use the storm.yaml of Nimbus")
+	if !s.old {
+		r.Blockers = append(r.Blockers, loginBlockers(ctx, cfg, s.conf)...)
 	}
 	r.Cluster = "Storm before 1.0"
 	if s.jstorm != "" {
