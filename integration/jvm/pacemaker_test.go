@@ -71,7 +71,7 @@ func TestTakeoverWithPacemaker(t *testing.T) {
 				m := pacemakerMigration{migration: newMigration(t, gale, install, version, "storm.cluster.state.store: "+stateStore+"\npacemaker.servers: [localhost]\n")}
 				fixture.StartZooKeeper(t, zookeeper, t.TempDir())
 				m.server = startPacemaker(t, m.storm, class)
-				m.run(m.runStorm, m.replaceNimbus, m.losePacemaker, m.hangWorker, m.replaceSupervisor, m.handBack)
+				m.run(m.runStorm, m.replaceNimbus, m.losePacemaker, m.hangWorker, m.replaceSupervisor, m.handBack, m.retirePacemaker)
 			})
 		})
 	}
@@ -146,4 +146,23 @@ func (m pacemakerMigration) handBack() {
 	m.stop(m.leader)
 	m.storm.StartStormNimbus(m)
 	m.untilCounted("later", "counter")
+}
+
+// retirePacemaker takes over again, and restarts only the worker of one topology. The other must outlive Pacemaker.
+func (m pacemakerMigration) retirePacemaker() {
+	const withoutPacemaker = "storm.cluster.state.store=null"
+	m.stop(m.storm.Nimbus)
+	m.leader = m.start("nimbus")
+	m.stop(m.storm.Supervisor)
+	m.supervisor = m.start("supervisor", "-c", withoutPacemaker)
+	m.supervisor.UntilPrinted("(?s)(adopted a worker of the Java supervisor.*){2}")
+	killed := m.kept["later"][0]
+	fixture.Check(m, syscall.Kill(killed, syscall.SIGKILL))
+	m.untilPrints(`-670\d\n$`, "-c", withoutPacemaker, "heartbeats", "list", "/workerbeats/"+m.info("later").ID)
+	m.keep("later", 1)
+	m.stop(m.leader)
+	m.server.Kill()
+	m.leader = m.start("nimbus", "-c", withoutPacemaker, "-c", fmt.Sprint("nimbus.task.timeout.secs=", pacemakerTimeoutSecs))
+	m.untilCounted("later", "counter")
+	m.outlastTimeout()
 }

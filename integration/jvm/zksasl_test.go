@@ -218,6 +218,12 @@ nimbus.supervisor.users: [storm]
 		defer m.nimbus.Close()
 		startSASLZooKeeper(t, zookeeper, t.TempDir(), keytabSection(kdc, "Server", "zookeeper/localhost", "zookeeper"), kdc.Config)
 
+		wantAgreement := func() {
+			const refusal = "nimbus would not start: .*storm.zookeeper.superACL must be"
+			m.wantRefusal(refusal, "migrate", "check", "-c", "storm.zookeeper.superACL=")
+			m.wantRefusal(refusal, "conf", "check", "--daemon", "nimbus", "-c", "storm.zookeeper.superACL=")
+			m.wantRefusal("storm.zookeeper.superACL must be", "nimbus", "-c", "storm.zookeeper.superACL=", "-c", "nimbus.thrift.port=7627", "-c", "storm.local.dir=refused")
+		}
 		inspect := func() {
 			id := m.info("later").ID
 			const daemons, workers = "sasl:storm=31", ` digest:\S+=`
@@ -229,6 +235,6 @@ nimbus.supervisor.users: [storm]
 			m.want(id, "heartbeats", "list", "/workerbeats")
 			m.want(id, "admin", "print_assignment")
 		}
-		m.run(m.runStorm, m.prepare, m.replaceNimbus, inspect, m.replaceSupervisor, m.handBack)
+		m.run(m.runStorm, m.prepare, wantAgreement, m.replaceNimbus, inspect, m.replaceSupervisor, m.handBack)
 	})
 }
