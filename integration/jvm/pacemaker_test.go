@@ -38,10 +38,14 @@ func TestSecurityOfPacemaker(t *testing.T) {
 					return writeJAAS(t, fmt.Sprintf(`PacemakerDigest { %s username="storm" password=%q; };`, digestModule, user),
 						keytabSection(kdc, "PacemakerServer", "beats/localhost", "beats"), keytabSection(kdc, "PacemakerClient", user, "beats"))
 				}
-				reach := func(method, user string) string {
-					return fmt.Sprint(pacemaker.Reach(t.Context(), conf.Config{
-						conf.StateStore.Name: stateStore, conf.PacemakerAuthMethod.Name: method, conf.LoginConfig.Name: as(user),
-					}))
+				reach := func(method, user string) (failures string) {
+					cfg := conf.Config{conf.StateStore.Name: stateStore, conf.PacemakerAuthMethod.Name: method, conf.LoginConfig.Name: as(user)}
+					// A JVM that has just started may be too slow for its first login. Nimbus tries again too.
+					fixture.Until(t, "Pacemaker answers in time", func() bool {
+						failures = fmt.Sprint(pacemaker.Reach(t.Context(), cfg))
+						return !strings.Contains(failures, "i/o timeout")
+					})
+					return failures
 				}
 				for _, method := range []string{"DIGEST", "KERBEROS"} {
 					storm := fixture.LayOutStorm(t, install, fmt.Sprintf("pacemaker.auth.method: %s\nnimbus.daemon.user: storm\n%s: %s\n", method, conf.LoginConfig.Name, as("storm")))

@@ -38,7 +38,10 @@ func keytabSection(kdc *fixture.KDC, name, principal, service string) string {
 
 // startSASLZooKeeper starts a server that shortens principals, as Ambari sets it up.
 func startSASLZooKeeper(t *testing.T, classes fixture.Java, dir, section, krb5 string, settings ...string) *fixture.Process {
-	t.Setenv("JDK_JAVA_OPTIONS", loginProperty+writeJAAS(t, section)+" -Djava.security.krb5.conf="+krb5)
+	// Without a configuration, ZooKeeper 3.8 logs every request.
+	logging := fixture.WriteFile(t, t.TempDir()+"/logback.xml", `<configuration><appender name="out" class="ch.qos.logback.core.ConsoleAppender">
+		<encoder><pattern>%d %p %m%n</pattern></encoder></appender><root level="info"><appender-ref ref="out"/></root></configuration>`)
+	t.Setenv("JDK_JAVA_OPTIONS", loginProperty+writeJAAS(t, section)+" -Djava.security.krb5.conf="+krb5+" -Dlogback.configurationFile="+logging)
 	defer os.Unsetenv("JDK_JAVA_OPTIONS")
 	return fixture.StartZooKeeper(t, classes, dir, append(settings, "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
 		"kerberos.removeHostFromPrincipal=true", "kerberos.removeRealmFromPrincipal=true", "fips-mode=false",
@@ -207,6 +210,7 @@ storm.nimbus.zookeeper.acls.fixup: false
 storm.thrift.transport: AUTH.kerberos.KerberosSaslTransportPlugin
 storm.principal.tolocal: AUTH.KerberosPrincipalToLocal
 nimbus.authorizer: AUTH.authorizer.SimpleACLAuthorizer
+supervisor.authorizer: AUTH.authorizer.SupervisorSimpleACLAuthorizer
 nimbus.admins: [storm]
 nimbus.supervisor.users: [storm]
 `))
