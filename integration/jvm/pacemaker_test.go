@@ -96,6 +96,7 @@ func (m pacemakerMigration) runStorm() {
 	m.keep("numbers", 1)
 	m.keep("other", 1)
 	m.want("keep Storm's Pacemaker running", "migrate", "check")
+	m.want("storm.cluster.state.store .*Nimbus reads stock workers' heartbeats", "conf", "check", "--daemon", "nimbus")
 	m.wantRefusal("blocked: .* Pacemaker at localhost:6698", "migrate", "check", "-c", "pacemaker.port=6698")
 }
 
@@ -120,6 +121,8 @@ func (m pacemakerMigration) losePacemaker() {
 	m.leader.UntilPrinted("no Pacemaker answers")
 	m.outlastTimeout()
 	m.server.Restart()
+	// The workers take longer than the time-out to connect again.
+	m.untilPrints(`^numbers\S+\nother\S+\n$`, "heartbeats", "list", "/workerbeats")
 	m.untilCounted("numbers", "counter")
 }
 

@@ -82,8 +82,6 @@ func statusOf(name string, layer Config) (KeyStatus, string) {
 		return Misspelt, "did you mean " + suggestion + "?"
 	}
 	switch {
-	case name == "storm.cluster.state.store" && strings.Contains(strings.ToLower(className(v)), "pacemaker"):
-		return Honoured, "they then send their figures to Pacemaker, where gale's Nimbus does not look"
 	case isIgnoredPlugin(name, v) && readersOf(name, v) != 0:
 		return NoEffect, "gale runs no Java plug-in, and keeps this one from the workers; a topology whose jar has the class can set the key"
 	case readersOf(name, v) != 0:
@@ -115,6 +113,10 @@ func statusOfKnownKey(name string, layer Config) (KeyStatus, string) {
 	case StormScheduler.Name:
 		if _, known := SchedulerOf(layer); !known {
 			return NoEffect, "gale runs no Java scheduler, and schedules evenly"
+		}
+	case StateStore.Name:
+		if strings.Contains(strings.ToLower(className(layer[name])), "pacemaker") {
+			return Honoured, "Nimbus reads stock workers' heartbeats from Storm's Pacemaker, so keep that running"
 		}
 	case workerChildopts.Name, topologyChildopts.Name, workerGCChildopts.Name, topologyGCChildopts.Name:
 		if limit, ignored := WorkerMemory(Config{workerChildopts.Name: layer[name]}, nil, 0); limit > 0 && len(ignored) > 0 {

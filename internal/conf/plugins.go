@@ -10,8 +10,8 @@ import (
 // builtin classes. Security plug-ins are in securityKeys instead, since an unknown one stops the daemon.
 var plugins = []struct{ daemons, key, builtin string }{
 	{"nimbus supervisor ui logviewer drpc", "storm.daemon.metrics.reporter.plugins", ""},
-	{"nimbus supervisor", "storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory"},
-	{"nimbus supervisor", "storm.meta.serialization.delegate", "GzipThriftSerializationDelegate DefaultSerializationDelegate"},
+	{"nimbus supervisor", "storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory PaceMakerStateStorageFactory pacemaker_state_factory"},
+	{"nimbus supervisor", "storm.meta.serialization.delegate", "GzipThriftSerializationDelegate DefaultSerializationDelegate GzipBridgeThriftSerializationDelegate ZstdBridgeThriftSerializationDelegate"},
 	{"nimbus supervisor", "storm.codedistributor.class", "LocalFileSystemCodeDistributor"},
 	{"nimbus", "nimbus.topology.action.notifier.plugin.class", ""},
 	{"nimbus", "nimbus.autocredential.plugins.classes", ""},

@@ -31,13 +31,17 @@ func (t *Tracker) PollStockWorkers(heartbeats *cluster.HeartbeatStore, superviso
 	var warned time.Time
 	for !t.Term.Ended() {
 		var unavailable error
+		live := supervisors()
 		for _, top := range t.Topologies.All() {
 			if jvm.Family(top.Record.Runtime) != jvm.Storm {
 				continue
 			}
-			if err := t.readHeartbeats(heartbeats, top); errors.Is(err, pacemaker.ErrUnavailable) {
+			beats, err := heartbeats.Read(t.Term.Context(), top.ID, top.Assignment.Slots)
+			t.recordStored(top, beats)
+			outage := errors.Is(err, pacemaker.ErrUnavailable)
+			t.presumeAlive(top, beats, outage, live, time.Now())
+			if outage {
 				unavailable = err
-				t.presumeAlive(top, supervisors())
 			} else {
 				t.Term.Warn("cannot read the workers' statistics", err, "topology", top.ID)
 			}
@@ -46,7 +50,7 @@ func (t *Tracker) PollStockWorkers(heartbeats *cluster.HeartbeatStore, superviso
 			warned = time.Now()
 			t.Term.Warn("cannot read the stock workers' heartbeats; those of live Java supervisors stay where they are", unavailable)
 		}
-		t.markJavaSupervisorsAlive(supervisors())
+		t.markJavaSupervisorsAlive(live)
 		backoff.Sleep(t.Term.Context(), t.PollInterval())
 	}
 }
@@ -62,20 +66,32 @@ func (t *Tracker) markJavaSupervisorsAlive(live []cluster.Supervisor) {
 	}
 }
 
-// presumeAlive keeps an outage of Pacemaker from moving every worker. A Java supervisor that is alive restarts a dead
-// worker by itself, and gale's supervisors report their workers directly.
-func (t *Tracker) presumeAlive(top *topologies.Topology, live []cluster.Supervisor) {
+// resendGrace is how long a worker has to send its heartbeat again to a Pacemaker that has lost it. Storm's client
+// gives up ten writes, of a second each, before each attempt to connect.
+const resendGrace = time.Minute
+
+// presumeAlive keeps an outage or a restart of Pacemaker from moving every worker. A Java supervisor that is alive
+// restarts a dead worker by itself, and gale's supervisors report their workers directly. A worker that hangs gets no
+// grace, since its last heartbeat stays in the store.
+func (t *Tracker) presumeAlive(top *topologies.Topology, beats []*storm.ClusterWorkerHeartbeat, outage bool, live []cluster.Supervisor, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, slot := range top.Assignment.Slots {
-		if slices.ContainsFunc(live, func(s cluster.Supervisor) bool { return s.ID == slot.Node && s.IsJava() }) {
-			t.monitor.Heartbeat(liveness.WorkerOf(top.ID, slot), time.Now())
+	for i, beat := range beats {
+		worker := liveness.WorkerOf(top.ID, top.Assignment.Slots[i])
+		m := t.byWorker[worker]
+		if m == nil {
+			continue
+		}
+		if outage || beat != nil {
+			m.graceEnds = now.Add(resendGrace)
+		}
+		if beat == nil && now.Before(m.graceEnds) && slices.ContainsFunc(live, func(s cluster.Supervisor) bool { return s.ID == worker.Node && s.IsJava() }) {
+			t.monitor.Heartbeat(worker, now)
 		}
 	}
 }
 
-func (t *Tracker) readHeartbeats(heartbeats *cluster.HeartbeatStore, top *topologies.Topology) error {
-	beats, err := heartbeats.Read(t.Term.Context(), top.ID, top.Assignment.Slots)
+func (t *Tracker) recordStored(top *topologies.Topology, beats []*storm.ClusterWorkerHeartbeat) {
 	for i, beat := range beats {
 		slot := top.Assignment.Slots[i]
 		if beat == nil || slices.ContainsFunc(slot.Executors, func(e model.Executor) bool {
@@ -92,5 +108,4 @@ func (t *Tracker) readHeartbeats(heartbeats *cluster.HeartbeatStore, top *topolo
 		}
 		t.mu.Unlock()
 	}
-	return err
 }

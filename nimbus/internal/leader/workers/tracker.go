@@ -43,6 +43,8 @@ type Metrics struct {
 	// beatSecs and storedSecs are the times, by the worker's clock, of its last heartbeat that a Java supervisor
 	// has relayed, and of its last heartbeat in ZooKeeper. They tell a new heartbeat from a repeated one.
 	beatSecs, storedSecs thrift.Widened
+	// graceEnds is until when a stock worker may have no stored heartbeat at all.
+	graceEnds time.Time
 	// previous is a stock worker's report before Latest.
 	previous *gale.WorkerStats
 }
