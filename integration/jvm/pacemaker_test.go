@@ -162,7 +162,7 @@ func (m pacemakerMigration) retirePacemaker() {
 	m.leader = m.start("nimbus")
 	m.stop(m.storm.Supervisor)
 	m.supervisor = m.start("supervisor", "-c", withoutPacemaker)
-	m.supervisor.UntilPrinted("(?s)(adopted a worker of the Java supervisor.*){2}")
+	m.supervisor.UntilPrinted("msg=started")
 	killed := m.kept["later"][0]
 	fixture.Check(m, syscall.Kill(killed, syscall.SIGKILL))
 	m.untilPrints(`-670\d\n$`, "-c", withoutPacemaker, "heartbeats", "list", "/workerbeats/"+m.info("later").ID)

@@ -200,13 +200,11 @@ func TestTakeoverOfAKerberizedCluster(t *testing.T) {
 		t.Setenv("KRB5_CONFIG", kdc.Config)
 		file := writeJAAS(t, keytabSection(kdc, "StormServer", "nimbus/localhost", "nimbus"), keytabSection(kdc, "StormClient", "storm", "nimbus"),
 			keytabSection(kdc, "Client", "storm", "zookeeper"))
-		// Without the fix-up, Storm's Nimbus refuses to start if any ACL is not the one that it would have written.
 		m := newMigration(t, gale, install, "2.8.3", strings.NewReplacer("FILE", file, "AUTH.", authPackage).Replace(`
 java.security.auth.login.config: FILE
 nimbus.childopts: -Xmx1024m -Djava.security.auth.login.config=FILE
 supervisor.childopts: -Xmx256m -Djava.security.auth.login.config=FILE
 storm.zookeeper.superACL: sasl:storm
-storm.nimbus.zookeeper.acls.fixup: false
 storm.thrift.transport: AUTH.kerberos.KerberosSaslTransportPlugin
 storm.principal.tolocal: AUTH.KerberosPrincipalToLocal
 nimbus.authorizer: AUTH.authorizer.SimpleACLAuthorizer
@@ -239,6 +237,9 @@ nimbus.supervisor.users: [storm]
 			m.want(id, "heartbeats", "list", "/workerbeats")
 			m.want(id, "admin", "print_assignment")
 		}
-		m.run(m.runStorm, m.prepare, wantAgreement, m.replaceNimbus, inspect, m.replaceSupervisor, m.handBack)
+		// Without the fix-up, Storm's Nimbus refuses to start if any ACL is not the one that it expects. Storm itself creates
+		// /credentials with another, which gale must have corrected by then.
+		forbidFixUp := func() { m.storm.AddOptions("-Dstorm.options=storm.nimbus.zookeeper.acls.fixup=false") }
+		m.run(m.runStorm, m.prepare, wantAgreement, m.replaceNimbus, inspect, m.replaceSupervisor, forbidFixUp, m.handBack)
 	})
 }
