@@ -30,7 +30,7 @@ func library(ctx context.Context, id string) (string, error) {
 	if _, err := os.Stat(dir); err == nil {
 		return classPath, nil
 	}
-	artifact, err := maven.Parse(id)
+	request, err := maven.ParseRequest(id)
 	if err != nil {
 		return "", err
 	}
@@ -38,7 +38,7 @@ func library(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	jars, err := repository.Resolve(ctx, maven.Request{Artifact: artifact})
+	jars, err := repository.Resolve(ctx, request)
 	if err != nil {
 		return "", err
 	}

@@ -105,7 +105,8 @@ func parseRequirements(text string) (includes, paths []string) {
 // warnOfUnpacked names each path that pip will not find on a supervisor.
 func (r requirements) warnOfUnpacked(isPacked func(path string) bool, cure string, warn func(string)) {
 	for _, path := range r.paths {
-		if path = filepath.Clean(path); !filepath.IsLocal(path) || path == "." || !isPacked(path) {
+		path = filepath.Clean(path)
+		if !filepath.IsLocal(path) || path == "." || !isPacked(path) {
 			warn(fmt.Sprintf("%s needs the path %s, which is not packed; %s", r.files[0], path, cure))
 		}
 	}
