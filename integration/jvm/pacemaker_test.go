@@ -139,17 +139,20 @@ func (m pacemakerMigration) replaceSupervisor() {
 	m.stop(m.storm.Supervisor)
 	m.supervisor = m.start("supervisor")
 	m.supervisor.UntilPrinted("(?s)(adopted a worker of the Java supervisor.*){2}")
-	m.want("", "kill", "other", "-w", "0")
 	// A stock worker that gale starts uses Pacemaker too, where Storm's Nimbus will look for it.
 	m.want("", "jar", m.jar, "Numbers", m.results, "later:1", "-c", "gale.runtime=storm@"+m.version)
 	m.keep("later", 1)
 	m.untilCounted("later", "counter")
-	m.untilPrints(`^later\S+\nnumbers\S+\n$`, "heartbeats", "list", "/workerbeats")
+	m.untilPrints(`^later\S+\nnumbers\S+\nother\S+\n$`, "heartbeats", "list", "/workerbeats")
 }
 
 func (m pacemakerMigration) handBack() {
 	m.stop(m.supervisor)
 	m.storm.StartStormSupervisor(m)
+	// A Java supervisor that has never had its assignments stops its workers, so Nimbus stays until it is obeyed.
+	m.want("", "kill", "other", "-w", "0")
+	fixture.Until(m, "the Java supervisor has stopped the killed topology", func() bool { return len(m.jvms("other")) == 0 })
+	m.untilPrints(`^later\S+\nnumbers\S+\n$`, "heartbeats", "list", "/workerbeats")
 	m.stop(m.leader)
 	m.storm.StartStormNimbus(m)
 	m.untilCounted("later", "counter")
