@@ -163,6 +163,7 @@ func (m pacemakerMigration) retirePacemaker() {
 	const withoutPacemaker = "storm.cluster.state.store=null"
 	m.stop(m.storm.Nimbus)
 	m.leader = m.start("nimbus")
+	m.leader.UntilPrinted("msg=leading")
 	m.stop(m.storm.Supervisor)
 	m.supervisor = m.start("supervisor", "-c", withoutPacemaker)
 	m.supervisor.UntilPrinted("msg=started")
