@@ -291,6 +291,7 @@ linters:
           deny: *module
           allow:
             - github.com/gale/gale/ui
+            - github.com/gale/gale/internal/compat/plugins
             - github.com/gale/gale/internal/backoff
             - github.com/gale/gale/internal/conf
             - github.com/gale/gale/internal/thrift

@@ -107,7 +107,7 @@ soak:
 	GALE_SOAK='$(DURATION)' $(CHAOS) '^TestSoak'
 
 test-security:
-	GALE_SLOW_TESTS=1 $(TEST) -run '^TestSecurity' ./integration/jvm
+	GALE_SLOW_TESTS=1 $(TEST) -run '^Test(Security|Plugins)' ./integration/jvm
 
 FUZZTIME := 1m
 

@@ -30,11 +30,13 @@ import (
 	"github.com/gale/gale/internal/cluster/pacemaker"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/compat/plugins"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/dialect"
 	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/nimbus/internal/leader/notifier"
 	"github.com/gale/gale/nimbus/internal/replica"
 )
 
@@ -65,15 +67,18 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	}
 }
 
-// Check fails as [Run] would for an error in cfg, or in the files that it names. It binds no port, and writes
-// nothing.
+// Check fails as [Run] would for an error in cfg, or in the files that it names. It binds no port, and changes
+// no file.
 func Check(cfg conf.Config) error {
 	cfg, err := checkConf(cfg)
 	if err != nil {
 		return err
 	}
 	_, err = configure(cfg, slog.New(slog.DiscardHandler))
-	return cmp.Or(err, store.Check(cfg))
+	if err := cmp.Or(err, store.Check(cfg)); err != nil {
+		return err
+	}
+	return plugins.Check(context.Background(), cfg, conf.JavaPlugins(cfg))
 }
 
 func checkConf(cfg conf.Config) (conf.Config, error) {
@@ -111,6 +116,10 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	if err != nil {
 		return err
 	}
+	if err := d.startPlugins(ctx); err != nil {
+		return err
+	}
+	defer d.Plugins.Close()
 	tlsListener, err := listen(cfg, int(d.tlsPort()), conf.NimbusTLSPort.Name)
 	if err != nil {
 		return err
@@ -158,7 +167,18 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	group.Go(func() error { return d.watchIdentity(ctx) })
 	group.Go(func() error { d.mirror.FollowJava(ctx); return nil })
 	group.Go(func() error { return d.expireTransfers(ctx) })
+	group.Go(func() error { d.Notifier.Run(ctx); return nil })
 	return group.Wait()
+}
+
+// startPlugins starts a JVM for the user's own classes, if any is configured.
+func (d *daemon) startPlugins(ctx context.Context) (err error) {
+	cfg := d.Policy.Conf
+	d.Plugins, err = plugins.Start(ctx, cfg, conf.JavaPlugins(cfg), conf.NimbusChildopts.Get(cfg), d.Log)
+	if d.Plugins != nil {
+		d.Auth, d.Policy.Validator, d.Notifier = d.Auth.WithPlugin(d.Plugins), d.Plugins, notifier.New(d.Plugins, d.Log)
+	}
+	return err
 }
 
 // configure builds a daemon from cfg. It writes nothing, so that [Check] can use it.
@@ -166,7 +186,7 @@ func configure(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
 	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName(), Client: dialect.StormClient{}}
 	d.Auth, err = auth.New(cfg, conf.NimbusAuthorizer)
-	if err != nil {
+	if err := cmp.Or(err, d.Auth.CheckDaemonUsers()); err != nil {
 		return nil, err
 	}
 	d.security, err = newPortSecurity(cfg, d.Auth)

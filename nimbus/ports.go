@@ -30,7 +30,7 @@ func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSec
 		ports.plain, err = thriftauth.NewServerSecurity(cfg, conf.NimbusTransport)
 		ports.plain.Impersonation = true
 	}
-	if err == nil && authorizer.Restricts() && !ports.plain.Identifies() && !ports.secure.Identifies() {
+	if err == nil && authorizer.NeedsLogins() && !ports.plain.Identifies() && !ports.secure.Identifies() {
 		err = fmt.Errorf("%s would refuse every call, since nobody logs in: set %s or %s", conf.NimbusAuthorizer.Name, conf.ThriftTransport.Name, conf.NimbusTLSPort.Name)
 	}
 	return ports, err
@@ -47,7 +47,7 @@ func (d *daemon) acceptWorkerTokens(cfg conf.Config) {
 
 func (d *daemon) warnIfExposed(listener net.Listener, security thriftauth.ServerSecurity) {
 	// An authorizer refuses anonymous callers, so a port without logins is then not exposed.
-	if !security.Authenticates() && (security.Identifies() || !d.Auth.Restricts()) {
+	if !security.Authenticates() && (security.Identifies() || !d.Auth.NeedsLogins()) {
 		auth.WarnIfExposed(d.Log, listener, "run code on the cluster", conf.ThriftTransport.Name+" or "+conf.NimbusTLSOnly.Name)
 	}
 }

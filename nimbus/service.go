@@ -74,6 +74,11 @@ func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f f
 	})
 }
 
+// handleStatusChange is like [handleVoid], for a method that the action notifier is told of.
+func handleStatusChange[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Lifecycle, A) error) {
+	handleVoidWithCaller(s, m, func(l *leader.Leader, caller auth.Caller, args A) error { return f(l.Lifecycle.For(caller), args) })
+}
+
 func (s service) bindLifecycle() {
 	handle(s, storm.IsTopologyNameAllowed, func(_ context.Context, l *leader.Leader, a storm.NameArgs) (bool, error) {
 		return l.Submitter.NameAllowed(a.Name), nil
@@ -83,11 +88,11 @@ func (s service) bindLifecycle() {
 	}
 	handleVoidWithCaller(s, storm.SubmitTopology, submit)
 	handleVoidWithCaller(s, storm.SubmitTopologyWithOpts, submit)
-	handleVoid(s, storm.KillTopology, func(l *leader.Leader, a storm.NameArgs) error { return l.Lifecycle.Kill(a.Name, storm.KillOptions{}) })
-	handleVoid(s, storm.KillTopologyWithOpts, func(l *leader.Leader, a storm.KillArgs) error { return l.Lifecycle.Kill(a.Name, a.Options) })
-	handleVoid(s, storm.Activate, func(l *leader.Leader, a storm.NameArgs) error { return l.Lifecycle.Activate(a.Name) })
-	handleVoid(s, storm.Deactivate, func(l *leader.Leader, a storm.NameArgs) error { return l.Lifecycle.Deactivate(a.Name) })
-	handleVoid(s, storm.Rebalance, func(l *leader.Leader, a storm.RebalanceArgs) error { return l.Lifecycle.Rebalance(a.Name, a.Options) })
+	handleStatusChange(s, storm.KillTopology, func(l *leader.Lifecycle, a storm.NameArgs) error { return l.Kill(a.Name, storm.KillOptions{}) })
+	handleStatusChange(s, storm.KillTopologyWithOpts, func(l *leader.Lifecycle, a storm.KillArgs) error { return l.Kill(a.Name, a.Options) })
+	handleStatusChange(s, storm.Activate, func(l *leader.Lifecycle, a storm.NameArgs) error { return l.Activate(a.Name) })
+	handleStatusChange(s, storm.Deactivate, func(l *leader.Lifecycle, a storm.NameArgs) error { return l.Deactivate(a.Name) })
+	handleStatusChange(s, storm.Rebalance, func(l *leader.Lifecycle, a storm.RebalanceArgs) error { return l.Rebalance(a.Name, a.Options) })
 	handle(s, gale.SetRuntime, func(_ context.Context, l *leader.Leader, a gale.RuntimeArgs) (string, error) {
 		return l.Lifecycle.SetRuntime(a)
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/httpauth"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -19,6 +20,11 @@ import (
 type authorizingCaller struct {
 	auth.Authorizer
 	nimbus thrift.Caller
+}
+
+// authorizerPlugins returns the user's own authorizer classes, which the UI must run to apply Nimbus's rules.
+func authorizerPlugins(cfg conf.Config) []conf.JavaPlugin {
+	return conf.JavaPlugins(cfg, conf.AuthorizerPlugin, conf.ImpersonationPlugin)
 }
 
 // Invoke implements [thrift.Caller].

@@ -2,13 +2,15 @@ package ui
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/gale/gale/internal/auth/thriftauth"
+	"github.com/gale/gale/internal/compat/plugins"
 	"github.com/gale/gale/internal/conf"
 )
 
 // Check returns the error that [Run] would for a wrong setting in cfg, or in a file that cfg names. It binds no port,
-// and writes nothing.
+// and changes no file.
 func Check(cfg conf.Config) error {
 	cfg, err := conf.Check(cfg)
 	if err != nil {
@@ -18,5 +20,8 @@ func Check(cfg conf.Config) error {
 	if err := cmp.Or(conf.CheckSecurity(cfg), thriftauth.NewNimbusDialer(cfg).Check(), err); err != nil {
 		return err
 	}
-	return httpAuth.CheckBindHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)))
+	if err := httpAuth.CheckBindHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg))); err != nil {
+		return err
+	}
+	return plugins.Check(context.Background(), cfg, authorizerPlugins(cfg))
 }

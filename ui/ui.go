@@ -24,6 +24,7 @@ import (
 	"github.com/gale/gale/internal/auth/httpauth"
 	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/compat/plugins"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/logview"
 	"github.com/gale/gale/internal/server/web"
@@ -61,6 +62,13 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
+	host, err := plugins.Start(ctx, cfg, authorizerPlugins(cfg), conf.UIChildopts.Get(cfg), log)
+	if err != nil {
+		return err
+	} else if host != nil {
+		defer host.Close()
+		authorized.Authorizer = authorized.WithPlugin(host)
+	}
 	logs := logview.NewClient(nimbus, cfg, conf.HTTPSettingsOf(cfg, "logviewer"))
 	defer logs.Close()
 	var permitLogs logview.Permit
@@ -97,7 +105,7 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 func newSecurity(cfg conf.Config, nimbus thrift.Caller) (*httpauth.Server, authorizingCaller, error) {
 	httpAuth, siteErr := httpauth.New(cfg, "ui")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
-	if err = cmp.Or(siteErr, err); err == nil && authorizer.Restricts() && !httpAuth.RequiresLogin() {
+	if err = cmp.Or(siteErr, err); err == nil && authorizer.NeedsLogins() && !httpAuth.RequiresLogin() {
 		err = fmt.Errorf("%s would refuse every request, since nobody logs in to the UI: set ui.filter or ui.https.need.client.auth", conf.NimbusAuthorizer.Name)
 	}
 	return httpAuth, authorizingCaller{authorizer, nimbus}, err

@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/topologies"
 	"github.com/gale/gale/internal/compat/stormclient"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -35,9 +38,13 @@ func uploadCredentialsVerb() *cli.Command {
 			for pair := range slices.Chunk(pairs, 2) {
 				creds[pair[0]] = pair[1]
 			}
+			collected, err := collectCredentials(ctx, c, nimbus)
+			if err != nil {
+				return err
+			}
+			maps.Copy(creds, collected)
 			if len(creds) == 0 {
-				_, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: name})
-				if err == nil && c.Bool("e") {
+				if c.Bool("e") {
 					err = errors.New("no credentials were given for " + name)
 				}
 				return printOutcome(c, err, "No credentials were uploaded for %s", name)
@@ -46,4 +53,16 @@ func uploadCredentialsVerb() *cli.Command {
 			return printOutcome(c, err, "Uploaded new creds to topology: %s", name)
 		}),
 	}
+}
+
+func collectCredentials(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (map[string]string, error) {
+	cfg, err := clientConf(c)
+	if err != nil {
+		return nil, err
+	}
+	options, err := conf.ParseOptions(confSources(c).Options)
+	if err != nil {
+		return nil, err
+	}
+	return topologies.CollectCredentials(ctx, nimbus, c.Args().First(), cfg, options)
 }

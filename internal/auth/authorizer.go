@@ -3,7 +3,6 @@ package auth
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -18,7 +17,8 @@ import (
 // Permission is what a caller must hold to make a call. An administrator holds every permission.
 type Permission int
 
-// The permissions. Those from ViewTopology on are granted per topology, and [Authorizer.Permit] relies on that order.
+// The permissions. Those up to Supervise are for daemons, and those from ViewTopology on are granted per topology.
+// [Authorizer.Permit] relies on that order.
 const (
 	Administer Permission = iota
 	// Replicate is for Nimbus daemons, which copy blobs among themselves.
@@ -69,16 +69,20 @@ type Authorizer struct {
 	toLocal   toLocal
 	groups    groupsOf
 	functions *functionACL
+	plugin    Plugin
+	// anonymous says that the class is the user's own, and that nobody can log in to Nimbus.
+	anonymous bool
 }
 
 // New returns the authorizer whose class is the value of key, such as nimbus.authorizer. It fails for a class that gale
-// lacks.
+// can neither replace nor run as a [Plugin].
 func New(cfg conf.Config, key conf.Key[string]) (a Authorizer, err error) {
 	a.cfg, a.class = cfg, strings.TrimPrefix(key.Get(cfg), noop)
-	for _, k := range []conf.Key[string]{key, conf.ImpersonationAuthorizer} {
-		err = errors.Join(err, conf.CheckSecurity(conf.Config{k.Name: cfg[k.Name]}))
+	if key.Name == conf.NimbusAuthorizer.Name && conf.HasJavaPlugin(cfg, conf.AuthorizerPlugin) {
+		a.class = pluginClass
+		a.anonymous = conf.TransportOf(cfg, conf.NimbusTransport) == conf.SimpleTransport && conf.NimbusTLSPort.Get(cfg) == 0
 	}
-	if err == nil {
+	if err = conf.CheckSecurity(conf.Config{key.Name: cfg[key.Name]}); err == nil {
 		a.toLocal, err = newToLocal(cfg)
 	}
 	if err == nil {
@@ -153,6 +157,8 @@ type Request struct {
 	Method     string
 	Permission Permission
 	Ref        TopologyRef
+	// NewName is the name that a submit asks for.
+	NewName string
 }
 
 // Permit returns a [storm.AuthorizationException] unless the caller in ctx may make the request. It calls find only if
@@ -163,7 +169,7 @@ func (a Authorizer) Permit(ctx context.Context, r Request, find TopologyFinder) 
 		return nil
 	}
 	p := a.identify(ctx, c)
-	if err := a.permitImpersonation(ctx, p); err != nil {
+	if err := a.permitImpersonation(ctx, p, r, find); err != nil {
 		return err
 	}
 	permitted, listed := false, conf.NimbusAuthorizer.Name
@@ -175,6 +181,8 @@ func (a Authorizer) Permit(ctx context.Context, r Request, find TopologyFinder) 
 		listed = conf.ZooKeeperAuthScheme.Name
 	case a.class == "":
 		permitted = true
+	case a.class == pluginClass && (a.anonymous || c.Principal != ""):
+		return a.permitByPlugin(ctx, p, r, find)
 	case a.class == whitelist:
 		permitted, listed = a.isWhitelisted(c), conf.Whitelist.Name
 	case p.user == "":
@@ -223,9 +231,14 @@ func (a Authorizer) permitInCluster(p identity, permission Permission) (bool, st
 	return false, conf.NimbusAdmins.Name
 }
 
-func (a Authorizer) permitImpersonation(ctx context.Context, p identity) error {
+func (a Authorizer) permitImpersonation(ctx context.Context, p identity, r Request, find TopologyFinder) error {
 	class := conf.ImpersonationAuthorizer.Get(a.cfg)
-	if p.RealPrincipal == "" || class == noop {
+	switch {
+	case p.RealPrincipal == "":
+		return nil
+	case conf.HasJavaPlugin(a.cfg, conf.ImpersonationPlugin):
+		return a.ask(ctx, conf.ImpersonationPlugin, p.Caller, r, find)
+	case class == noop:
 		return nil
 	}
 	actor := Caller{Principal: p.RealPrincipal}
@@ -261,7 +274,7 @@ func (a Authorizer) PermitLogs(ctx context.Context, t TopologyACL) error {
 	reads := func(cfg conf.Config) bool {
 		return p.isListedOrMember(conf.LogsUsers.Get(cfg), conf.LogsGroups.Get(cfg))
 	}
-	if err := a.permitImpersonation(ctx, p); err != nil || a.isAdmin(p) || reads(a.cfg) || reads(t.Conf) || p.isTopologyUser(t) {
+	if err := a.permitImpersonation(ctx, p, Request{Method: "the logs", Permission: ViewCluster}, nil); err != nil || a.isAdmin(p) || reads(a.cfg) || reads(t.Conf) || p.isTopologyUser(t) {
 		return err
 	}
 	return notAuthorized(p.Caller, "read these logs; see %s", conf.LogsUsers.Name)

@@ -35,7 +35,7 @@ func (a Authorizer) PermitBlob(ctx context.Context, c Caller, key string, acl []
 // secrets.
 func (a Authorizer) PermitCode(ctx context.Context, c Caller, key string, find func() (TopologyACL, error)) error {
 	p := a.identify(ctx, c)
-	if (a.class == "" || a.class == whitelist) && !conf.BlobACLValidation.Get(a.cfg) || a.readsEveryBlob(p) {
+	if (a.class == "" || a.class == whitelist || a.anonymous) && !conf.BlobACLValidation.Get(a.cfg) || a.readsEveryBlob(p) {
 		return nil
 	}
 	t, err := find()

@@ -83,7 +83,7 @@ func (a Authorizer) PermitFunction(ctx context.Context, function string, serve b
 		permitted = p.isListed(users.Clients) || !listed && !conf.DRPCACLStrict.Get(a.cfg)
 	}
 	if permitted {
-		return a.permitImpersonation(ctx, p)
+		return a.permitImpersonation(ctx, p, Request{Method: "DRPC", Permission: ViewCluster}, nil)
 	}
 	verb := "call"
 	if serve {

@@ -64,6 +64,8 @@ func RequestOf(method string, args any) (r Request, listed bool) {
 		r.Ref.ID = FirstStringArg(args)
 	case row.permission >= ViewTopology:
 		r.Ref.Name = FirstStringArg(args)
+	case strings.HasPrefix(r.Method, "submitTopology") || r.Method == "isTopologyNameAllowed":
+		r.NewName = FirstStringArg(args)
 	}
 	return r, listed
 }

@@ -82,8 +82,8 @@ func statusOf(name string, layer Config) (KeyStatus, string) {
 		return Misspelt, "did you mean " + suggestion + "?"
 	}
 	switch {
-	case isIgnoredPlugin(name, v) && readersOf(name, v) != 0:
-		return NoEffect, "gale runs no Java plug-in, and keeps this one from the workers; a topology whose jar has the class can set the key"
+	case isDaemonPlugin(name, v) && readersOf(name, v) != 0:
+		return NoEffect, "gale does not run this kind of Java plug-in, and keeps this one from the workers; a topology whose jar has the class can set the key"
 	case readersOf(name, v) != 0:
 		return Honoured, ""
 	case strings.HasPrefix(name, "gale."):
@@ -104,6 +104,11 @@ func statusOfKnownKey(name string, layer Config) (KeyStatus, string) {
 	if matchesAny(componentKeys, name) {
 		return NoEffect, onlyOnComponents
 	}
+	if slices.ContainsFunc(JavaPlugins(layer), func(p JavaPlugin) bool { return p.Key == name }) {
+		return Honoured, "Nimbus runs the class in a JVM"
+	} else if slices.ContainsFunc(IgnoredPlugins(layer, "nimbus"), func(p Plugin) bool { return p.Key == name }) {
+		return NoEffect, "gale runs this plug-in only in Storm's dialect, and a rack mapper only for a scheduler that uses racks"
+	}
 	switch name {
 	case nimbusHost.Name, jstormLogDir.Name:
 		successor := map[string]string{nimbusHost.Name: NimbusSeeds.Name, jstormLogDir.Name: StormLogDir.Name}[name]
@@ -112,7 +117,11 @@ func statusOfKnownKey(name string, layer Config) (KeyStatus, string) {
 		}
 	case StormScheduler.Name:
 		if _, known := SchedulerOf(layer); !known {
-			return NoEffect, "gale runs no Java scheduler, and schedules evenly"
+			return NoEffect, "gale runs no Java scheduler for JStorm, and schedules evenly"
+		}
+	case NimbusChildopts.Name, UIChildopts.Name:
+		if len(JavaPlugins(layer)) == 0 {
+			return NoEffect, "gale's daemons are no JVMs, and start one only for plug-ins"
 		}
 	case StateStore.Name:
 		if strings.Contains(strings.ToLower(className(layer[name])), "pacemaker") {

@@ -8,7 +8,7 @@ import (
 // ignoredKeys lists the keys of Storm and JStorm that have no effect, with the reason. stockReaders takes precedence,
 // and then the first match counts. A key that is listed here without a wildcard is never reported as a misspelling.
 var ignoredKeys = []struct{ why, patterns string }{
-	{"gale's daemons are no JVMs, and start none but workers", `*.childopts *.childopts.*`},
+	{"gale's daemons are no JVMs, and start one only for workers and for Nimbus's plug-ins", `*.childopts *.childopts.*`},
 	{"the version of a stock worker tells its main class, and it needs no log writer", `supervisor.worker.version.*`},
 	{"a key store's kind is told from its content, and it is read again when it changes", `*.https.*.type *.https.enable.ssl.reload`},
 	{"gale's UI and log viewer have no such setting", `ui.* logviewer.* *.deamon.logview.port scheduler.display.resource`},
@@ -17,11 +17,12 @@ var ignoredKeys = []struct{ why, patterns string }{
 	{"gale's Nimbus has no such setting", `nimbus.daemon.user worker.max.timeout.secs`},
 	{"Nimbus sets it", `storm.id topology.submitter.principal storm.zookeeper.topology.auth.scheme`},
 	{"Storm does not read it either", `storm.zookeeper.auth.user storm.zookeeper.auth.password supervisor.supervisors*`},
-	{"gale neither fetches nor renews credentials; upload new ones", `nimbus.*credential.*`},
+	{"Storm 2 does not read it either; see nimbus.autocredential.plugins.classes", `nimbus.*credential.*`},
 	{"nimbus.thrift.max_buffer_size holds for both ports", `nimbus.thrift.tls.max_buffer_size`},
 	{"gale's DRPC server has no such setting", `drpc.https.* drpc.http.* drpc.disable.http.binding`},
 	{"gale finds the control groups itself, and runs no containers and no launcher", `*.cgroup.* *.oci.* storm.resource.isolation.* storm.supervisor.*.memory.* storm.supervisor.memory.*
-		supervisor.worker.launcher supervisor.numa.* multitenant.* topology.isolate.machines`},
+		supervisor.worker.launcher supervisor.numa.*`},
+	{"only Storm's MultitenantScheduler reads it", `multitenant.* topology.isolate.machines`},
 	{"gale's transport needs no tuning", `zmq.* storm.local.mode.zmq topology.worker.receiver.* topology.receiver.*`},
 	{"batches size themselves, backpressure is always on, and an idle task sleeps", `topology.backpressure.* topology.buffer.* topology.optimize topology.bolts.outgoing.overflow.buffer.enable`},
 	{"it is for Pacemaker's daemon, which gale lacks", `pacemaker.*`},
@@ -36,7 +37,7 @@ var ignoredKeys = []struct{ why, patterns string }{
 	{"native workers always answer with Go's profiles", `worker.profiler.*`},
 	{"gale writes its own logs", `storm.logback.* topology.logging.*`},
 	{"Storm's workers do not read it either", `topology.state.synchronization.timeout.secs`},
-	{"gale runs no Java plug-in", `*.class *.plugin`},
+	{"gale does not run this kind of Java plug-in", `*.class *.plugin`},
 	{"the verb decides what runs", `storm.cluster.mode supervisor.enable dev.zookeeper.path`},
 }
 

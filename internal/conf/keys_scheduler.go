@@ -9,8 +9,8 @@ import (
 
 // Keys: Scheduler.
 var (
-	// StormScheduler chooses the scheduler: `even`, `isolation` or `resource-aware`, or the Java class of one of those.
-	// If it is unset, the even scheduler is used.
+	// StormScheduler chooses the scheduler: `even`, `isolation` or `resource-aware`, the Java class of one of those,
+	// or [any other `IScheduler`](plugins.md#schedulers). If it is unset, the even scheduler is used.
 	StormScheduler = optionalKey("storm.scheduler", text)
 	// IsolationSchedulerMachines maps topology names to the number of hosts that the isolation scheduler reserves for
 	// each.
@@ -90,6 +90,8 @@ const (
 	EvenScheduler          Scheduler = "even"
 	IsolationScheduler     Scheduler = "isolation"
 	ResourceAwareScheduler Scheduler = "resource-aware"
+	// JavaScheduler is a class that runs as a plug-in.
+	JavaScheduler Scheduler = "java"
 )
 
 var schedulerClasses = map[string]Scheduler{
@@ -100,9 +102,12 @@ var schedulerClasses = map[string]Scheduler{
 	"ResourceAwareScheduler": ResourceAwareScheduler,
 }
 
-// SchedulerOf returns the scheduler that c chooses. For a class that gale lacks, it returns the even scheduler and
-// false.
+// SchedulerOf returns the scheduler that c chooses. For a class that gale lacks in JStorm's dialect, it returns the
+// even scheduler and false.
 func SchedulerOf(c Config) (Scheduler, bool) {
+	if HasJavaPlugin(c, SchedulerPlugin) {
+		return JavaScheduler, true
+	}
 	name := className(StormScheduler.Get(c))
 	for class, scheduler := range schedulerClasses {
 		if name == class || name == string(scheduler) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Keys: Authentication and TLS. [Security](security.md) explains how they work together. Of a Java class, only the
-// name counts, and not the package.
+// Keys: Authentication and TLS. [Security](security.md) explains how they work together. Of Storm's own classes,
+// the package may be left out.
 var (
 	// ThriftTransport chooses how Thrift clients authenticate: `SimpleTransportPlugin` (not at all),
 	// `PlainSaslTransportPlugin`, `DigestSaslTransportPlugin` or `KerberosSaslTransportPlugin`. If it is unset, there
@@ -53,10 +53,11 @@ var (
 // names.
 var (
 	// NimbusAuthorizer chooses the authorizer for calls to Nimbus and requests to the UI: `SimpleACLAuthorizer`,
-	// `SimpleWhitelistAuthorizer`, `DenyAuthorizer` or `NoopAuthorizer`. If it is unset, everyone may do anything.
+	// `SimpleWhitelistAuthorizer`, `DenyAuthorizer`, `NoopAuthorizer`, or [a class of your
+	// own](plugins.md#authorizers). If it is unset, everyone may do anything.
 	NimbusAuthorizer = classKey("nimbus.authorizer")
 	// SupervisorAuthorizer chooses the authorizer for calls to a supervisor: `SupervisorSimpleACLAuthorizer`, or one of
-	// the classes of nimbus.authorizer.
+	// Storm's classes for nimbus.authorizer.
 	SupervisorAuthorizer = classKey("supervisor.authorizer")
 	// DRPCAuthorizer chooses the authorizer for DRPC: `DRPCSimpleACLAuthorizer`, `SimpleWhitelistAuthorizer`,
 	// `DenyAuthorizer` or `NoopAuthorizer`.

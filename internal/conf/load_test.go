@@ -119,10 +119,9 @@ func TestJSONKeepsKinds(t *testing.T) {
 func TestUnsupportedSecurityFailsClosed(t *testing.T) {
 	for name, c := range map[string]struct{ harmless, asking any }{
 		"storm.thrift.transport":          {"backtype.storm.security.auth.kerberos.KerberosSaslTransportPlugin", "org.example.OwnTransportPlugin"},
-		"nimbus.authorizer":               {nil, "org.apache.ranger.authorization.storm.authorizer.RangerStormAuthorizer"},
+		"drpc.authorizer":                 {nil, "org.example.OwnAuthorizer"},
 		"storm.zookeeper.auth.scheme":     {"digest", "ip"},
 		"storm.resource.isolation.plugin": {"org.apache.storm.container.cgroup.CgroupManager", "org.apache.storm.container.docker.DockerManager"},
-		"storm.scheduler":                 {"org.apache.storm.scheduler.IsolationScheduler", "org.apache.storm.scheduler.multitenant.MultitenantScheduler"},
 	} {
 		if err := CheckSecurity(Merge(Defaults(), Config{name: c.harmless})); err != nil {
 			t.Error(err)

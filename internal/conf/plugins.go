@@ -7,7 +7,8 @@ import (
 )
 
 // plugins lists the keys by which Storm's and JStorm's daemons load Java classes. gale itself does the work of the
-// builtin classes. Security plug-ins are in securityKeys instead, since an unknown one stops the daemon.
+// builtin classes. Security plug-ins are in securityKeys instead, since an unknown one stops the daemon. The keys that
+// are also in javaPluginKeys are ignored only in JStorm's dialect.
 var plugins = []struct{ daemons, key, builtin string }{
 	{"nimbus supervisor ui logviewer drpc", "storm.daemon.metrics.reporter.plugins", ""},
 	{"nimbus supervisor", "storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory PaceMakerStateStorageFactory pacemaker_state_factory"},
@@ -44,16 +45,19 @@ var plugins = []struct{ daemons, key, builtin string }{
 type Plugin struct{ Key, Class string }
 
 // IgnoredPlugins returns the plug-ins that c configures for a daemon, such as nimbus, and that gale does not run.
-func IgnoredPlugins(c Config, daemon string) (ignored []Plugin) {
+func IgnoredPlugins(c Config, daemon string) []Plugin {
+	return slices.DeleteFunc(daemonPlugins(c, daemon), func(p Plugin) bool {
+		return slices.ContainsFunc(JavaPlugins(c), func(runs JavaPlugin) bool { return runs.Key == p.Key })
+	})
+}
+
+// daemonPlugins returns the plug-ins that c configures for a daemon, apart from the builtin ones.
+func daemonPlugins(c Config, daemon string) (found []Plugin) {
 	for _, p := range plugins {
 		if !slices.Contains(strings.Fields(p.daemons), daemon) {
 			continue
 		}
-		items, isList := c[p.key].([]any)
-		if !isList {
-			items = []any{c[p.key]}
-		}
-		for _, item := range items {
+		for _, item := range itemsOf(c[p.key]) {
 			// Only the class is reported, since the rest of an entry, or a URI, may hold a password.
 			if entry, isMap := item.(map[string]any); isMap {
 				item = entry["class"]
@@ -65,8 +69,8 @@ func IgnoredPlugins(c Config, daemon string) (ignored []Plugin) {
 			if !strings.HasSuffix(p.key, ".uri") {
 				plugin.Class = fmt.Sprint(item)
 			}
-			ignored = append(ignored, plugin)
+			found = append(found, plugin)
 		}
 	}
-	return ignored
+	return found
 }

@@ -24,7 +24,7 @@ func ForTopologies(c Config) Config {
 func shareable(c Config) Config {
 	c = without(c, `storm.zookeeper.auth.* *.tls.server.*store.* *.https.* *.filter.params gale.alerts.webhook `+daemonKey)
 	maps.DeleteFunc(c, func(name string, v any) bool {
-		return isIgnoredPlugin(name, v) || v == nil && stockTypes()[name] != nil
+		return isDaemonPlugin(name, v) || v == nil && stockTypes()[name] != nil
 	})
 	return c
 }

@@ -22,21 +22,15 @@ var securityKeys = []struct {
 	{"supervisor.thrift.transport", "a kind of authentication", classOtherThan(append(transports, "TlsTransportPlugin")...)},
 	{"nimbus.thrift.tls.transport", "a kind of authentication", classOtherThan("TlsTransportPlugin")},
 	{"storm.zookeeper.auth.scheme", "a kind of authentication", classOtherThan("digest", "sasl")},
-	{"nimbus.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "SimpleACLAuthorizer")...)},
 	{"supervisor.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "SimpleACLAuthorizer", "SupervisorSimpleACLAuthorizer")...)},
 	{"drpc.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "DRPCSimpleACLAuthorizer")...)},
-	{"nimbus.impersonation.authorizer", "a kind of authorization", classOtherThan("NoopAuthorizer", "DenyAuthorizer", "ImpersonationAuthorizer")},
 	{"ui.http.creds.plugin", "a mapping of names", classOtherThan("DefaultHttpCredentialsPlugin")},
 	{"drpc.http.creds.plugin", "a mapping of names", classOtherThan("DefaultHttpCredentialsPlugin")},
 	{"storm.principal.tolocal", "a mapping of names", classOtherThan("DefaultPrincipalToLocal", "KerberosPrincipalToLocal",
 		"X509CertPrincipalToLocal", "X509CertOrKerberosPrincipalToLocal")},
 	{"storm.group.mapping.service", "a mapping of groups", classOtherThan("ShellBasedGroupsMapping", "FixedGroupsMapping")},
-	{"nimbus.topology.validator", "authorization", classOtherThan("DefaultTopologyValidator")},
 	{"storm.resource.isolation.plugin", "containers", func(v any) bool {
 		return enabled(v) && !strings.Contains(className(v), "Cgroup") && className(v) != "DefaultResourceIsolationManager"
-	}},
-	{"storm.scheduler", "isolation", func(v any) bool {
-		return className(v) == "MultitenantScheduler"
 	}},
 }
 

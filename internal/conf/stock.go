@@ -118,11 +118,11 @@ func CheckForStorm(c Config) error {
 // workersPlugins are the plug-in keys that a stock worker needs too, or that belong to a topology.
 const workersPlugins = `storm.cluster.state.store storm.meta.serialization.delegate topology.scheduler.strategy`
 
-// isIgnoredPlugin reports whether a key names a daemon's plug-in that gale does not run. Such a key must be kept from
+// isDaemonPlugin reports whether a key names a daemon's plug-in of the user's own. Such a key must be kept from
 // Storm's clients and workers: they load the class to validate the key, and it is not on their class path.
-func isIgnoredPlugin(name string, v any) bool {
+func isDaemonPlugin(name string, v any) bool {
 	c := Config{name: v}
-	return !matchesAny(workersPlugins, name) && len(IgnoredPlugins(c, "nimbus"))+len(IgnoredPlugins(c, "supervisor")) > 0
+	return !matchesAny(workersPlugins, name) && len(daemonPlugins(c, "nimbus"))+len(daemonPlugins(c, "supervisor")) > 0
 }
 
 // isGaleOnlyValue reports whether a value is one that gale accepts and Storm refuses in a storm.yaml.
@@ -153,7 +153,7 @@ func ForStockClient(s Sources) (file Config, options []string, _ error) {
 	}
 	d.values = Merge(d.values, withAliases(env))
 	maps.DeleteFunc(d.values, func(name string, v any) bool {
-		return isIgnoredPlugin(name, v) || isGaleOnlyValue(name, v) || meansDefault(name, v)
+		return isDaemonPlugin(name, v) || isGaleOnlyValue(name, v) || meansDefault(name, v)
 	})
 	if !maps.EqualFunc(written, d.values, sameValue) {
 		file = d.values

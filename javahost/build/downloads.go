@@ -20,11 +20,16 @@ func (t target) classPath(ctx context.Context) (string, error) {
 		return "", err
 	}
 	home, err := runtimes.Install(ctx, conf.Config{conf.RuntimeDir.Name: cacheDir}, repository, t.release, os.Stderr)
-	return filepath.Join(home, "lib", "*"), err
+	classPath := filepath.Join(home, "lib", "*")
+	if err != nil || t.extra == "" {
+		return classPath, err
+	}
+	extra, err := library(ctx, t.extra, "*:*")
+	return classPath + string(os.PathListSeparator) + extra, err
 }
 
-// library returns the class path of an artifact and its dependencies.
-func library(ctx context.Context, id string) (string, error) {
+// library returns the class path of an artifact and its dependencies, apart from the excluded ones.
+func library(ctx context.Context, id string, excluded ...string) (string, error) {
 	dir := filepath.Join(cacheDir, strings.ReplaceAll(id, ":", "-"))
 	classPath := filepath.Join(dir, "*")
 	if _, err := os.Stat(dir); err == nil {
@@ -38,6 +43,7 @@ func library(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	request.Without = excluded
 	jars, err := repository.Resolve(ctx, request)
 	if err != nil {
 		return "", err

@@ -1,5 +1,5 @@
-// Command build compiles the component host for Java into the jars that package javahost embeds. It needs JDK 17 or
-// later, and downloads what it compiles against into .cache. Run it from anywhere in the repository:
+// Command build compiles the component host and the plug-in host into the jars that package javahost embeds. It needs
+// JDK 17 or later, and downloads what it compiles against into .cache. Run it from anywhere in the repository:
 //
 //	go run ./javahost/build          writes the jars
 //	go run ./javahost/build lint     runs Checkstyle, and checks that the jars match their source
@@ -40,9 +40,9 @@ func run(ctx context.Context, verb string) error {
 	defer os.RemoveAll(scratch)
 	switch verb {
 	case "":
-		return errors.Join(storm.write(ctx, scratch), jstorm.write(ctx, scratch))
+		return errors.Join(storm.write(ctx, scratch), jstorm.write(ctx, scratch), plugins.write(ctx, scratch))
 	case "lint":
-		return errors.Join(checkstyle(ctx), storm.check(ctx, scratch), jstorm.check(ctx, scratch))
+		return errors.Join(checkstyle(ctx), storm.check(ctx, scratch), jstorm.check(ctx, scratch), plugins.check(ctx, scratch))
 	case "test":
 		return unitTests(ctx, scratch)
 	}

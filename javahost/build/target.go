@@ -18,18 +18,22 @@ import (
 	"time"
 )
 
-// target is one jar: the common sources with those of one family.
+// target is one jar.
 type target struct {
-	family string
+	// name is that of the jar, and of the directory of its own sources.
+	name string
 	// release is compiled against. It is one whose classes Java 8 can read.
 	release string
-	// packages renames those of Storm to the family's.
+	// packages renames those of Storm in the common sources. A target without it does not use the common sources.
 	packages *strings.Replacer
+	// extra is one more artifact to compile against, without its dependencies.
+	extra string
 }
 
 var (
-	storm  = target{"storm", "storm@2.4.0", strings.NewReplacer()}
-	jstorm = target{"jstorm", "jstorm@2.2.1", strings.NewReplacer("org.apache.storm", "backtype.storm", "com.esotericsoftware", "com.alibaba.jstorm.esotericsoftware")}
+	storm   = target{name: "storm", release: "storm@2.4.0", packages: strings.NewReplacer()}
+	jstorm  = target{name: "jstorm", release: "jstorm@2.2.1", packages: strings.NewReplacer("org.apache.storm", "backtype.storm", "com.esotericsoftware", "com.alibaba.jstorm.esotericsoftware")}
+	plugins = target{name: "plugins", release: "storm@2.4.0", extra: "org.apache.storm:storm-server:2.4.0"}
 )
 
 // These entries of a jar say what it was built from, and by which major version of javac.
@@ -53,15 +57,18 @@ func readFiles(tree fs.FS) (files, error) {
 	})
 }
 
-func (t target) jar() string { return filepath.Join(jarsDir, t.family+".jar") }
+func (t target) jar() string { return filepath.Join(jarsDir, t.name+".jar") }
 
 func (t target) sources() (files, error) {
-	common, commonErr := readFiles(os.DirFS("javahost/src/common"))
-	all, err := readFiles(os.DirFS("javahost/src/" + t.family))
+	all, err := readFiles(os.DirFS("javahost/src/" + t.name))
+	if err != nil || t.packages == nil {
+		return all, err
+	}
+	common, err := readFiles(os.DirFS("javahost/src/common"))
 	for name, text := range common {
 		all[name] = []byte(t.packages.Replace(string(text)))
 	}
-	return all, errors.Join(commonErr, err)
+	return all, err
 }
 
 func digest(sources files) []byte {
@@ -90,10 +97,10 @@ func (t target) build(ctx context.Context, scratch string) (files, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := filepath.Join(scratch, t.family, "classes")
+	out := filepath.Join(scratch, t.name, "classes")
 	var paths []string
 	for _, name := range sources.names() {
-		path := filepath.Join(scratch, t.family, name)
+		path := filepath.Join(scratch, t.name, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, sources[name], 0o644)); err != nil {
 			return nil, err
 		}

@@ -21,17 +21,20 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 )
 
-// jars has a jar for each family, under its name.
+// jars has the component host's jar for each family, under its name, and the jar of the plug-in host.
 //
-//go:embed storm.jar jstorm.jar
+//go:embed storm.jar jstorm.jar plugins.jar
 var jars embed.FS
 
 const mainClass = "gale.host.Main"
 
-// WriteJar writes a family's jar into a directory, and returns its path.
-func WriteJar(dir, family string) (string, error) {
+// Plugins names the jar that runs Nimbus's plug-ins.
+const Plugins = "plugins"
+
+// WriteJar writes the jar of a family, or that of [Plugins], into a directory, and returns its path.
+func WriteJar(dir, name string) (string, error) {
 	path := filepath.Join(dir, "gale-host.jar")
-	content, err := jars.ReadFile(family + ".jar")
+	content, err := jars.ReadFile(name + ".jar")
 	if err != nil {
 		return "", err
 	}

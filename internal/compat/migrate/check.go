@@ -118,10 +118,6 @@ var plugIns = []struct{ key, stock, consequence string }{
 		"gale keeps its state only in ZooKeeper: switch back first"},
 	{"storm.meta.serialization.delegate", "GzipThriftSerializationDelegate DefaultSerializationDelegate GzipBridgeThriftSerializationDelegate ZstdBridgeThriftSerializationDelegate",
 		"its workers and daemons could not read the gzipped Thrift that gale writes: switch to the release's default first"},
-	{"nimbus.topology.action.notifier.plugin.class", "", "it would no longer be called"},
-	{"nimbus.autocredential.plugins.classes", "", "topologies would no longer get its credentials"},
-	{"nimbus.credential.renewers.classes", "", "credentials would no longer be renewed"},
-	{"storm.network.topography.plugin", "DefaultRackDNSToSwitchMapping", "give each supervisor its rack in supervisor.scheduler.meta"},
 	{"supervisor.numa.meta", "", "gale has one supervisor id for each host"},
 	{"supervisor.worker.version.main.map", "", "gale starts only Storm's own main class"},
 }
@@ -132,7 +128,7 @@ func configBlockers(cfg conf.Config) (found []string) {
 		found = strings.Split(err.Error(), "\n")
 	}
 	if _, known := conf.SchedulerOf(cfg); !known {
-		found = append(found, fmt.Sprintf("%s is %s, and gale runs no Java scheduler: it would place new workers evenly; choose a stock one",
+		found = append(found, fmt.Sprintf("%s is %s, and gale runs no Java scheduler for JStorm: it would place new workers evenly; choose a stock one",
 			conf.StormScheduler.Name, conf.StormScheduler.Get(cfg)))
 	}
 	for _, p := range plugIns {
@@ -238,9 +234,14 @@ func (r Report) steps(s source, status Status) []string {
 	steps := []string{
 		"save the state: gale migrate backup FILE",
 		"on each supervisor's host, see that gale runtime list shows the runtimes above",
-		"stop the Java Nimbus, and start gale nimbus with the same storm.yaml",
-		"host by host, stop the Java supervisor but not its workers, and start gale supervisor; gale migrate status shows what is left",
 	}
+	// This host may lack the classes, so only Nimbus's own can tell whether they load.
+	for _, p := range conf.JavaPlugins(s.conf) {
+		steps = append(steps, fmt.Sprintf("on each Nimbus's host, set STORM_HOME, and see that gale conf check can load %s of %s", p.Class, p.Key))
+	}
+	steps = append(steps,
+		"stop the Java Nimbus, and start gale nimbus with the same storm.yaml",
+		"host by host, stop the Java supervisor but not its workers, and start gale supervisor; gale migrate status shows what is left")
 	if pacemaker.IsUsed(s.conf) {
 		steps = append(steps, "keep Storm's Pacemaker running for as long as stock workers send their heartbeats to it")
 	}

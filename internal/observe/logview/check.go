@@ -27,7 +27,7 @@ func newSecurity(cfg conf.Config) (*httpauth.Server, Permit, error) {
 		return nil, nil, err
 	case server.RequiresLogin():
 		return server, authorizer.PermitLogs, nil
-	case authorizer.Restricts():
+	case authorizer.NeedsLogins():
 		return nil, nil, fmt.Errorf("%s is set, but all could read every log: set logviewer.filter or logviewer.https.need.client.auth", conf.NimbusAuthorizer.Name)
 	}
 	return server, nil, nil

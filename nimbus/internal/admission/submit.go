@@ -4,10 +4,12 @@ package admission
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -33,6 +35,11 @@ type Policy struct {
 	Supervisors []cluster.Supervisor
 	// NoJava, if set, is why the client's Java code cannot run.
 	NoJava error
+	// Validator runs the user's own class in nimbus.topology.validator, and Caller is whom that class sees.
+	Validator interface {
+		Validate(context.Context, *storm.SubmitArgs) error
+	}
+	Caller auth.Caller
 }
 
 // WithSupervisors returns the policy for a request that arrives while these supervisors are live.
@@ -62,6 +69,9 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	}
 	status, err := initialStatus(args.Options)
 	if err != nil {
+		return nil, err
+	}
+	if err := p.runValidator(&args); err != nil {
 		return nil, err
 	}
 	cfg, err := overlay(conf.ForTopologies(p.Conf), args.JSONConf)

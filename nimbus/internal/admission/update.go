@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -47,7 +48,7 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if code != nil {
 		args.Topology = *code
 	}
-	p.Client = old.Client()
+	p.Client, p.Caller = old.Client(), auth.Caller{Principal: old.Base.Principal}
 	if err != nil {
 		return nil, err
 	}

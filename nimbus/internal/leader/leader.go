@@ -30,6 +30,7 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/compat/plugins"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/dialect"
@@ -40,6 +41,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/leader/health"
 	"github.com/gale/gale/nimbus/internal/leader/history"
 	"github.com/gale/gale/nimbus/internal/leader/hosts"
+	"github.com/gale/gale/nimbus/internal/leader/notifier"
 	"github.com/gale/gale/nimbus/internal/leader/summaries"
 	"github.com/gale/gale/nimbus/internal/leader/takeover"
 	"github.com/gale/gale/nimbus/internal/leader/term"
@@ -58,6 +60,9 @@ type Dependencies struct {
 	Blobs    *replica.Local
 	Self     cluster.Address
 	LocalDir string
+	// Plugins and Notifier are nil unless a class of the user's own is configured.
+	Plugins  *plugins.Host
+	Notifier *notifier.Queue
 	Log      *slog.Logger
 }
 
@@ -97,7 +102,7 @@ type Leader struct {
 func Begin(ctx context.Context, deps Dependencies) (*Leader, error) {
 	l := newLeader(term.New(ctx, deps.Log), deps)
 	if _, known := conf.SchedulerOf(deps.Policy.Conf); !known {
-		deps.Log.Warn("gale runs no Java scheduler, and schedules evenly", conf.StormScheduler.Name, conf.StormScheduler.Get(deps.Policy.Conf))
+		deps.Log.Warn("gale runs no Java scheduler for JStorm, and schedules evenly", conf.StormScheduler.Name, conf.StormScheduler.Get(deps.Policy.Conf))
 	}
 	var loading errgroup.Group
 	readSupervisors := sync.OnceValue(l.Hosts.ReadSupervisors)

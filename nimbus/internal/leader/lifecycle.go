@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/java/jvm"
@@ -25,6 +26,12 @@ import (
 type Lifecycle struct {
 	core
 	reconciler *reconciler
+	caller     auth.Caller
+}
+
+// For returns the service for one caller, whom the action notifier then sees.
+func (l *Lifecycle) For(caller auth.Caller) *Lifecycle {
+	return &Lifecycle{l.core, l.reconciler, caller}
 }
 
 // Activate lets a topology's spouts run.
@@ -93,6 +100,7 @@ func (l *Lifecycle) transition(name string, next func(topologies.Topology) (stor
 		}
 		l.Term.Log.Info("topology status set", "topology", top.ID, "status", base.Status)
 		l.Topologies.Publish(top.WithBase(base))
+		l.Notifier.StatusSet(l.caller, name, base.Status)
 		l.reconciler.reconcile()
 		l.Term.RequestReconcile()
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/leader/checkpoints"
 	"github.com/gale/gale/nimbus/internal/leader/health"
 	"github.com/gale/gale/nimbus/internal/leader/history"
+	"github.com/gale/gale/nimbus/internal/leader/placement"
 	"github.com/gale/gale/nimbus/internal/leader/topologies"
 	"github.com/gale/gale/nimbus/internal/leader/updates"
 	"github.com/gale/gale/nimbus/internal/leader/workers"
@@ -32,6 +33,7 @@ type reconciler struct {
 	Updates  *updates.Controller
 	Storage  *checkpoints.Storage
 	History  *history.History
+	Advisor  *placement.Advisor
 }
 
 // reconcile runs one round. It carries out the kills, rebalances and steps of updates that are due, asks the
@@ -78,6 +80,7 @@ func (rc *reconciler) snapshot(drafts []draft) scheduler.Snapshot {
 	now := time.Now()
 	rc.Workers.MarkDead(s.Topologies, now)
 	rc.Hosts.BeginRound(&s, now)
+	rc.Advisor.Advise(&s)
 	return s
 }
 

@@ -28,6 +28,7 @@ func (l *Leader) Run(extra ...func(*Leader)) error {
 	background.Go(l.Hosts.WatchSupervisors)
 	background.Go(l.restoreNodes)
 	background.Go(l.Credentials.CheckACLs)
+	background.Go(l.Credentials.RunRenewers)
 	background.Go(func() { l.Workers.PollStockWorkers(l.deps.State.Heartbeats, l.Hosts.Supervisors) })
 	background.Go(l.Health.Run)
 	background.Go(scaler.Run)

@@ -107,7 +107,7 @@ func (s *Submitter) Launch(req Request) (id string, _ error) {
 		return "", err
 	}
 	policy := s.Policy.WithSupervisors(s.Hosts.Supervisors())
-	policy.Client, policy.NoJava = req.Client, req.NoJava
+	policy.Client, policy.NoJava, policy.Caller = req.Client, req.NoJava, req.Caller
 	owner, err := s.Access.OwnerOf(req.Caller)
 	if err != nil {
 		return "", err
@@ -147,6 +147,9 @@ func (s *Submitter) launch(id string, submission *admission.Submission, req Requ
 	}
 	s.Access.LendCredentials(req.Caller, submission)
 	s.Policy.Dialect.SetID(submission.Conf, id)
+	if err := s.Credentials.Populate(req.Caller, submission); err != nil {
+		return err
+	}
 	var contents blobservice.Batch
 	contents.AddSubmission(id, submission, req.Files)
 	release, err := s.Blobs.Stage(&contents, submission.Conf)
@@ -181,6 +184,7 @@ func (s *Submitter) launch(id string, submission *admission.Submission, req Requ
 			s.Term.Warn("cannot forget the checkpoints under its name", s.Storage.Forget(topologies.StorageKey(top.Topology)), "topology", top.ID)
 		}
 		s.Topologies.Publish(top)
+		s.Notifier.Submitted(req.Caller, top.Base.Name)
 		s.reconciler.reconcile()
 		return nil
 	})

@@ -12,6 +12,8 @@ import (
 	"github.com/gale/gale/nimbus/internal/leader/health"
 	"github.com/gale/gale/nimbus/internal/leader/history"
 	"github.com/gale/gale/nimbus/internal/leader/hosts"
+	"github.com/gale/gale/nimbus/internal/leader/notifier"
+	"github.com/gale/gale/nimbus/internal/leader/placement"
 	"github.com/gale/gale/nimbus/internal/leader/summaries"
 	"github.com/gale/gale/nimbus/internal/leader/term"
 	"github.com/gale/gale/nimbus/internal/leader/topologies"
@@ -55,7 +57,7 @@ func (l *Leader) connectWriters() *topologies.Editor {
 	l.Summaries = &summaries.Service{
 		Config: cfg, Topologies: l.Topologies, Loader: l.Loader, Errors: state.Errors, Hosts: l.Hosts, Workers: l.Workers, Catalog: l.catalog,
 	}
-	l.Credentials = &access.Credentials{Term: t, Config: cfg, DefaultOwner: policy.User, Store: state.Credentials, Topologies: editor, Loader: l.Loader}
+	l.Credentials = &access.Credentials{Term: t, Config: cfg, DefaultOwner: policy.User, Store: state.Credentials, Topologies: editor, Loader: l.Loader, Plugins: l.deps.Plugins}
 	l.Controls = &controls.Service{Term: t, Topologies: editor, Store: state.Controls, Records: state.Records, Bases: state.Topologies}
 	l.Profiles = &controls.Profiles{Term: t, Topologies: editor, Store: state.Controls, Hosts: l.Hosts}
 	l.Storage = &checkpoints.Storage{
@@ -67,10 +69,11 @@ func (l *Leader) connectWriters() *topologies.Editor {
 		Topologies: editor, Loader: l.Loader, Blobs: writer, Hosts: l.Hosts, Workers: l.Workers, Health: l.Health,
 	}
 
-	shared := core{Term: t, Config: cfg, Policy: policy, State: state, Topologies: editor, Loader: l.Loader, Blobs: writer, Hosts: l.Hosts}
+	shared := core{Term: t, Config: cfg, Policy: policy, State: state, Topologies: editor, Loader: l.Loader, Blobs: writer, Hosts: l.Hosts, Notifier: l.deps.Notifier}
 	l.reconciler = &reconciler{
 		core: shared, LocalDir: l.deps.LocalDir, Legacy: l.deps.Dialect, Catalog: l.catalog,
 		Workers: l.Workers, Health: l.Health, Updates: l.Updates, Storage: l.Storage, History: l.History,
+		Advisor: &placement.Advisor{Term: t, Config: cfg, Plugins: l.deps.Plugins, Loader: l.Loader},
 	}
 	l.Lifecycle = &Lifecycle{core: shared, reconciler: l.reconciler}
 	l.Submitter = &Submitter{
@@ -91,4 +94,5 @@ type core struct {
 	Loader     *topologies.Loader
 	Blobs      *blobservice.Writer
 	Hosts      *hosts.Tracker
+	Notifier   *notifier.Queue
 }

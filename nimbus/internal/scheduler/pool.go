@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gale/gale/internal/cluster"
@@ -40,7 +41,7 @@ func newPool(s Snapshot) *pool {
 	p := &pool{byID: make(map[string]*node, len(s.Supervisors)), byName: make(map[string]*host, len(s.Supervisors))}
 	for i := range s.Supervisors {
 		supervisor := &s.Supervisors[i]
-		n := &node{supervisor, p.host(supervisor.Host), supervisor.Meta[rackLabel], len(supervisor.Ports), amountsOf(supervisor.Resources)}
+		n := &node{supervisor, p.host(supervisor.Host), cmp.Or(s.Racks[supervisor.Host], supervisor.Meta[rackLabel]), len(supervisor.Ports), amountsOf(supervisor.Resources)}
 		p.nodes = append(p.nodes, n)
 		p.byID[n.ID] = n
 		n.host.nodes = append(n.host.nodes, n)

@@ -2,7 +2,8 @@
 // does no I/O and reads no clock.
 //
 // even.go is the default scheduler, isolation.go the isolation scheduler, and priority.go with packing.go the
-// resource-aware scheduler. pool.go tracks the free slots and resources for all three.
+// resource-aware scheduler. plugin.go checks and follows what a user's own class proposes. pool.go tracks the free
+// slots and resources for all of them.
 package scheduler
 
 import (
@@ -25,6 +26,10 @@ type Snapshot struct {
 	Topologies []Topology
 	// Drained hosts lose their workers. Blacklisted ones get new workers only as a last resort.
 	Drained, Blacklisted map[string]bool
+	// Racks has the rack mapper's answer, by host. It overrides the supervisors' labels.
+	Racks map[string]string
+	// Proposal is the answer of the class in storm.scheduler, if that is the user's own.
+	Proposal Proposal
 }
 
 // Topology is what one topology asks for, and its present placement.
@@ -61,6 +66,8 @@ func Schedule(s Snapshot) []Decision {
 		r.scheduleByResources(jobs, conf.UserPools.Get(s.Conf))
 	case conf.IsolationScheduler:
 		r.scheduleEvenly(r.isolate(jobs, conf.IsolationSchedulerMachines.Get(s.Conf)))
+	case conf.JavaScheduler:
+		r.followProposal(jobs, s.Proposal)
 	default:
 		r.scheduleEvenly(jobs)
 	}

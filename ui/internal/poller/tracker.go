@@ -44,7 +44,7 @@ func (t *topologyTracker) refreshReaders(ctx context.Context, nimbus thrift.Call
 	}
 	t.readersAt, t.lastEvent = time.Now(), lastEvent
 	t.readers.Conf = conf.Config{}
-	for _, key := range []string{conf.TopologyUsers.Name, conf.TopologyGroups.Name, conf.TopologyReadOnlyUsers.Name, conf.TopologyReadOnlyGroups.Name} {
+	for _, key := range []string{conf.TopologyName.Name, conf.TopologyUsers.Name, conf.TopologyGroups.Name, conf.TopologyReadOnlyUsers.Name, conf.TopologyReadOnlyGroups.Name} {
 		if cfg[key] != nil {
 			t.readers.Conf[key] = cfg[key]
 		}

@@ -61,7 +61,7 @@ func sameFile(a, b *os.File) bool {
 // without.
 func WarnOfUnusedSettings(cfg conf.Config, daemon string) {
 	for _, p := range conf.IgnoredPlugins(cfg, daemon) {
-		slog.Warn("gale runs no Java plug-in, and goes on without this one", "daemon", daemon, "key", p.Key, "class", p.Class)
+		slog.Warn("gale does not run this Java plug-in, and goes on without it", "daemon", daemon, "key", p.Key, "class", p.Class)
 	}
 	if daemon == "supervisor" {
 		for _, reason := range runtimes.CheckHomes(cfg) {

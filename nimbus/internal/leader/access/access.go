@@ -1,5 +1,6 @@
 // Package access connects the authorizer to the leader's topologies. [Control] says who owns and who may use a
-// topology or a blob. [Credentials] issues the workers' tokens, and sets up their logins to ZooKeeper.
+// topology or a blob. [Credentials] issues the workers' tokens, sets up their logins to ZooKeeper, and calls the
+// credential plug-ins.
 package access
 
 import (

@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/compat/plugins"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader/term"
@@ -24,6 +25,7 @@ type Credentials struct {
 	Store        *cluster.CredentialStore
 	Topologies   *topologies.Editor
 	Loader       *topologies.Loader
+	Plugins      *plugins.Host
 }
 
 // Add lays a client's new credentials over a topology's present ones.
