@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
@@ -63,4 +65,27 @@ func TestSilentZooKeeperIsNamed(t *testing.T) {
 		conf.ZooKeeperServers.Name:           silent.Addr().String(),
 		conf.ZooKeeperConnectionTimeout.Name: 100,
 	}, "cannot reach ZooKeeper at "+silent.Addr().String())
+}
+
+func TestAnUnansweredFirstConnectionLeavesTimeForAnother(t *testing.T) {
+	starting, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer starting.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		defer cancel()
+		for range 2 {
+			conn, err := starting.Accept()
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+		}
+	}()
+	cfg := conf.Config{conf.ZooKeeperServers.Name: starting.Addr().String(), conf.ZooKeeperConnectionTimeout.Name: 6000}
+	if _, err := store.Open(ctx, cfg, slog.New(slog.DiscardHandler)); !errors.Is(err, context.Canceled) {
+		t.Errorf("no second connection was made: %v", err)
+	}
 }

@@ -40,6 +40,8 @@ type zkConn struct {
 	sasl *saslLogin
 	// refusal is why the last connection failed to open, unless a later one has opened.
 	refusal atomic.Pointer[error]
+	// hasConnected says that a server has accepted a connection.
+	hasConnected atomic.Bool
 	// connected is signalled with each new connection.
 	connected chan struct{}
 	// open ends when the last socket is to be closed.
@@ -166,7 +168,12 @@ func (c *zkConn) dial(network, address string, timeout time.Duration) (net.Conn,
 	if c.isReconnecting() {
 		secured = newRewatchConn(secured, rewatchWait)
 	}
-	return &cappedDeadlineConn{Conn: secured, limit: c.sessionTimeout * 2 / 3, release: release}, nil
+	capped := &cappedDeadlineConn{Conn: secured, limit: c.sessionTimeout * 2 / 3, release: release}
+	// A ZooKeeper that is starting accepts connections that it never answers. The daemon must have time for another.
+	if !c.hasConnected.Swap(true) {
+		capped.firstLimit = c.retryTimeout / 3
+	}
+	return capped, nil
 }
 
 func (c *zkConn) secure(conn net.Conn, address string) (net.Conn, error) {
@@ -248,12 +255,18 @@ func (c *zkConn) hint() string {
 // time-outs for a silent server's handshake before it tried the next.
 type cappedDeadlineConn struct {
 	net.Conn
-	limit   time.Duration
-	release func() bool
+	limit time.Duration
+	// firstLimit, if set, also caps the first deadline, which is that of the handshake.
+	firstLimit time.Duration
+	release    func() bool
 }
 
 func (c *cappedDeadlineConn) SetReadDeadline(t time.Time) error {
-	if latest := time.Now().Add(c.limit); t.IsZero() || t.After(latest) {
+	limit := c.limit
+	if c.firstLimit != 0 {
+		limit, c.firstLimit = min(limit, c.firstLimit), 0
+	}
+	if latest := time.Now().Add(limit); t.IsZero() || t.After(latest) {
 		t = latest
 	}
 	return c.Conn.SetReadDeadline(t)
