@@ -90,6 +90,7 @@ test-connectors:
 
 test-release: dist
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/release
+	go -C deploy/schemas test -vet=off -count=1 ./...
 
 test-takeovers:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver|^TestEveryTransactional|^TestHealthSeesTheProgressOfJStorm' ./integration ./integration/jvm
@@ -146,6 +147,7 @@ lint: export CGO_ENABLED = 0
 lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed $(ESLINT)/installed
 	$< run
 	go vet ./...
+	cd deploy/schemas && $(abspath $<) run
 	.ci/apidiff
 	go run ./javahost/build lint
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
