@@ -221,7 +221,7 @@ func TestImpersonation(t *testing.T) {
 		"proxy": map[string]any{"hosts": "127.0.0.1", "groups": "team"}, "bob": map[string]any{"hosts": "192.0.2.1", "groups": "*"},
 	}}
 	actAs := func(user string) conf.Config { return conf.Config{conf.DoAsUser.Name: user} }
-	n := start(t, newCluster(t), authtest.Secured(t), acl, conf.Config{"nimbus.impersonation.authorizer": "a.ImpersonationAuthorizer"})
+	n := start(t, newCluster(t), authtest.Secured(t), acl, conf.Config{"nimbus.impersonation.authorizer": "ImpersonationAuthorizer"})
 	id := n.as("proxy", actAs("carol")).submit("wc", "{}", nil)
 	if owner := call(n, storm.GetTopologySummary, storm.IDArgs{ID: id}).Owner; owner != "carol" {
 		t.Errorf("the owner is %s", owner)
@@ -263,7 +263,7 @@ func TestWhatIsAskedForAndMissingStopsNimbus(t *testing.T) {
 		"no such file":                           {"storm.thrift.transport": "a.DigestSaslTransportPlugin", conf.LoginConfig.Name: "absent"},
 		"tls.server.keystore.path is not set":    {"nimbus.thrift.tls.port": 1},
 		"so nimbus.thrift.tls.port must be":      {"nimbus.thrift.tls.server.only": true},
-		"nobody logs in":                         {"nimbus.authorizer": "a.SimpleACLAuthorizer"},
+		"nobody logs in":                         {"nimbus.authorizer": "SimpleACLAuthorizer"},
 		"needs x509.cert.principal.to.local.reg": {"storm.principal.tolocal": "a.X509CertPrincipalToLocal"},
 		"storm.group.mapping.service is Ldap":    {"storm.group.mapping.service": "a.Ldap"},
 	} {

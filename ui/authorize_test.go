@@ -156,7 +156,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 
 func TestWhatIsAskedForAndMissingStopsTheUI(t *testing.T) {
 	for want, cfg := range map[string]conf.Config{
-		"nobody logs in to the UI":     {"nimbus.authorizer": "a.SimpleACLAuthorizer"},
+		"nobody logs in to the UI":     {"nimbus.authorizer": "SimpleACLAuthorizer"},
 		"protection that gale lacks":   {"ui.filter": "a.OwnFilter"},
 		"with the section StormServer": {"ui.filter": "basic"},
 		"so ui.https.port must be":     {"ui.https.need.client.auth": true},

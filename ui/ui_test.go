@@ -122,7 +122,7 @@ func TestWrongSettingsStopTheUI(t *testing.T) {
 	for want, cfg := range map[string]conf.Config{
 		"ui.filter asks for protection":     {"ui.filter": "org.example.Login"},
 		"ui.https.keystore.path is not set": {"ui.https.port": 8443},
-		"nobody logs in to the UI":          {"nimbus.authorizer": "a.SimpleACLAuthorizer"},
+		"nobody logs in to the UI":          {"nimbus.authorizer": "SimpleACLAuthorizer"},
 		"want a URL":                        {"gale.alerts.webhook": "hooks.invalid/x"},
 		"none of nimbus":                    {"gale.metrics.ports": rule{"nimbs": 1}},
 		"two rules have the name":           {"gale.alerts.rules": []any{good, good}},

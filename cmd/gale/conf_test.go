@@ -50,9 +50,9 @@ func TestADaemonNamesThePluginsThatItDoesNotRun(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("STORM_HOME", home)
 	// The second key stops Nimbus before it binds a port.
-	writeFile(t, home+"/conf/storm.yaml", "nimbus.topology.action.notifier.plugin.class: a.Notifier\nnimbus.authorizer: a.Own")
+	writeFile(t, home+"/conf/storm.yaml", "nimbus.blobstore.class: a.Blobs\nnimbus.authorizer: a.Own")
 	fakeNimbus{}.run(t, "nimbus")
-	if log, err := os.ReadFile(home + "/logs/nimbus.log"); !strings.Contains(string(log), "key=nimbus.topology.action.notifier.plugin.class class=a.Notifier") {
+	if log, err := os.ReadFile(home + "/logs/nimbus.log"); !strings.Contains(string(log), "key=nimbus.blobstore.class class=a.Blobs") {
 		t.Errorf("got %s, %v", log, err)
 	}
 }

@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/internal/client/topologies"
+	"github.com/gale/gale/internal/compat/plugins"
 	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
@@ -39,7 +41,9 @@ func uploadCredentialsVerb() *cli.Command {
 				creds[pair[0]] = pair[1]
 			}
 			collected, err := collectCredentials(ctx, c, nimbus)
-			if err != nil {
+			if errors.Is(err, plugins.ErrNoStorm) && len(creds) > 0 {
+				fmt.Fprintln(c.App.ErrWriter, "warning: only the credentials that you have given are uploaded:", err)
+			} else if err != nil {
 				return err
 			}
 			maps.Copy(creds, collected)

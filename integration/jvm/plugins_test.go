@@ -266,6 +266,6 @@ multitenant.scheduler.user.pools: {alice: 1}
 
 		// The only host is alice's now.
 		fixture.Run(t, c.bob.stock(c.jar, "Numbers", c.bob.results, "shell2:1"))
-		c.bob.untilPrints("shell2: storm.scheduler left .* unassigned: Not enough", "list")
+		c.bob.untilPrints("shell2: storm.scheduler left .* unassigned: .*No free slots", "list")
 	})
 }

@@ -327,11 +327,9 @@ func TestBlobACLs(t *testing.T) {
 	}
 }
 
-// gale cannot load Java classes, and must not fall back on less security.
+// gale runs no such class, and must not fall back on less security.
 func TestUnusableSettingsAreRefused(t *testing.T) {
 	for key, cfg := range map[string]conf.Config{
-		"nimbus.authorizer":                  {"nimbus.authorizer": "org.example.OwnAuthorizer"},
-		"nimbus.impersonation.authorizer":    {"nimbus.impersonation.authorizer": "org.example.OwnAuthorizer"},
 		"storm.principal.tolocal":            {"storm.principal.tolocal": "org.example.OwnNames"},
 		"storm.group.mapping.service":        {"storm.group.mapping.service": "org.example.OwnGroups"},
 		"x509.cert.principal.to.local.regex": {"storm.principal.tolocal": authPackage + "X509CertPrincipalToLocal"},

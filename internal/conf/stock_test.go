@@ -49,7 +49,7 @@ func TestSpoiltValuesAreRefusedButStoredOnesOpen(t *testing.T) {
 		"topology.backpressure.enable: 1":                    "refused: want true or false",
 		"topology.transfer.buffer.size: lots":                "refused: want a whole number",
 		"topology.kryo.register: 5":                          "refused: item 1: want a class",
-		"storm.network.topography.plugin: com.x.Rack":        "without effect: gale runs no Java plug-in",
+		"storm.network.topography.plugin: com.x.Rack":        "without effect: gale runs this plug-in only",
 		`nimbus.seeds: "127.0.0.1,127.0.0.2"`:                `refused: "127.0.0.1,127.0.0.2" is not one host`,
 		`nimbus.seeds: ["a:6627"]`:                           "refused: want a host without a port",
 		`storm.zookeeper.servers: ["a:2181, b:2181"]`:        "is not one host",

@@ -54,7 +54,8 @@ public final class Custom {
         @Override
         public boolean permit(ReqContext context, String operation, Map topologyConf) {
             misbehave("authorizer");
-            boolean onDuty = context.principal().getName().equals("bob") && operation.equals("deactivate") && context.remoteAddress().isLoopbackAddress();
+            boolean onDuty = context.principal().getName().equals("bob") && operation.matches("deactivate|getTopologyInfo")
+                && context.remoteAddress().isLoopbackAddress();
             return onDuty || super.permit(context, operation, topologyConf);
         }
     }
@@ -121,6 +122,8 @@ public final class Custom {
         @Override
         public void schedule(Topologies topologies, Cluster cluster) {
             misbehave("scheduler");
+            // Storm 1 calls the rack mapper only now.
+            cluster.getNetworkTopography();
             for (SupervisorDetails supervisor : cluster.getSupervisors().values()) {
                 if (!"gold".equals(((Map) supervisor.getSchedulerMeta()).get("tier")) || supervisor.getTotalMemory() <= 0) {
                     continue;

@@ -38,7 +38,7 @@ func Login(t testing.TB, user string) conf.Config {
 // permission.
 func Secured(t testing.TB) conf.Config {
 	return conf.Merge(Login(t, "admin"), conf.Config{
-		"storm.thrift.transport": "a.DigestSaslTransportPlugin", "nimbus.authorizer": "a.SimpleACLAuthorizer",
+		"storm.thrift.transport": "a.DigestSaslTransportPlugin", "nimbus.authorizer": "SimpleACLAuthorizer",
 		"nimbus.admins": "admin", "nimbus.supervisor.users": "host", "nimbus.daemon.users": "peer", "nimbus.groups": "staff",
 		"storm.group.mapping.service": "a.FixedGroupsMapping", "storm.group.mapping.service.params": map[string]any{
 			"storm.fixed.group.mapping": map[string]any{"alice": []string{"staff"}, "bob": []string{"staff"}, "carol": []string{"staff", "team"}, "reader": []string{"staff"}},

@@ -44,6 +44,9 @@ func newLaunch(cfg conf.Config, plugins []conf.JavaPlugin, options []string, log
 	return l, nil
 }
 
+// ErrNoStorm says that no class can run on this host.
+var ErrNoStorm = errors.New("this host has no Storm 1.2 or later: set STORM_HOME to its installation")
+
 // findInstall prefers STORM_HOME, since that is where Storm's own daemon found the plug-ins.
 func findInstall(cfg conf.Config) (jvm.Install, error) {
 	own, _ := jvm.Inspect(os.Getenv("STORM_HOME"))
@@ -57,7 +60,7 @@ func findInstall(cfg conf.Config) (jvm.Install, error) {
 		}
 		return install, nil
 	}
-	return jvm.Install{}, errors.New("this host has no Storm 1.2 or later: set STORM_HOME to its installation")
+	return jvm.Install{}, ErrNoStorm
 }
 
 func (l launch) has(kind conf.PluginKind) bool {
