@@ -51,9 +51,9 @@ func (c *pluggedCluster) start() {
 	c.daemons.start("supervisor")
 }
 
-// submit submits a topology without Java code as alice, and returns the client's output.
-func (c *pluggedCluster) submit(name string, options ...string) (string, error) {
-	return fixture.Try(c.alice.T, c.alice.stock(c.jar, append(options, "Numbers", c.alice.results, name+":1")...))
+// submit returns the command by which alice submits a topology without Java code.
+func (c *pluggedCluster) submit(name string, options ...string) *exec.Cmd {
+	return c.alice.stock(c.jar, append(options, "Numbers", c.alice.results, name+":1")...)
 }
 
 // misbehave makes a plug-in misbehave until the result is called.
@@ -127,10 +127,9 @@ func withPlugins(t *testing.T, settings string, test func(*testing.T, *pluggedCl
 func TestPluginsOfEveryKindRun(t *testing.T) {
 	withPlugins(t, "", func(t *testing.T, c *pluggedCluster) {
 		c.start()
-		out, _ := c.submit("testing")
+		out, _ := fixture.Try(t, c.submit("testing"))
 		c.alice.match(out, `InvalidTopologyException.*no tests here, alice .*\[\w+\]`)
-		_, err := c.submit("shell")
-		fixture.Check(t, err)
+		fixture.Run(t, c.submit("shell"))
 		fixture.Until(t, "the credentials are renewed", func() bool { return c.work("shell").Credentials["renewed"] == "alice/shell/12" })
 		if slots := c.work("shell").Directive.Assignment.Slots; len(slots) != 1 || slots[0].Port != 6702 {
 			t.Errorf("the scheduler chose the port 6702, but the slots are %v", slots)
@@ -153,8 +152,7 @@ func TestPluginsFailClosedAndTopologiesGoOn(t *testing.T) {
 	fixture.Slow(t, "test-security")
 	withPlugins(t, "gale.plugins.timeout.secs: 8\n", func(t *testing.T, c *pluggedCluster) {
 		c.start()
-		_, err := c.submit("shell")
-		fixture.Check(t, err)
+		fixture.Run(t, c.submit("shell"))
 		c.alice.untilScriptRunsUnder("shell", "gale")
 		worker := c.alice.lines("shell")
 
@@ -169,14 +167,13 @@ func TestPluginsFailClosedAndTopologiesGoOn(t *testing.T) {
 			c.alice.untilPrints("shell +ACTIVE", "list")
 		}
 		stop := c.misbehave("validator.hangs")
-		out, _ := c.submit("shell2")
+		out, _ := fixture.Try(t, c.submit("shell2"))
 		c.alice.match(out, "nimbus.topology.validator gave no answer")
 		stop()
 		c.alice.untilPrints("shell +ACTIVE", "list")
 
 		stop = c.misbehave("scheduler.hangs")
-		_, err = c.submit("shell3")
-		fixture.Check(t, err)
+		fixture.Run(t, c.submit("shell3"))
 		c.alice.untilPrints("shell3: the class in storm.scheduler gave no answer", "list")
 		stop()
 		c.alice.untilScriptRunsUnder("shell3", "gale")
@@ -220,8 +217,7 @@ func TestPluginsGuardTheUI(t *testing.T) {
 	withPlugins(t, "ui.filter: basic\nui.host: 127.0.0.1\n", func(t *testing.T, c *pluggedCluster) {
 		c.start()
 		c.daemons.start("ui").UntilPrinted("listening")
-		_, err := c.submit("shell")
-		fixture.Check(t, err)
+		fixture.Run(t, c.submit("shell"))
 		fixture.Until(t, "it is scheduled", func() bool { return c.work("shell").ID != "" })
 		for action, status := range map[string]string{"deactivate": "200", "kill/0": "403"} {
 			url := "http://127.0.0.1:8080/api/v1/topology/" + c.work("shell").ID + "/" + action
@@ -251,8 +247,7 @@ storm.scheduler: org.apache.storm.scheduler.multitenant.MultitenantScheduler
 multitenant.scheduler.user.pools: {alice: 1}
 `)
 		c.start()
-		_, err = c.submit("shell", `-Dstorm.options=topology.auto-credentials=["`+autoTGT+`"]`)
-		fixture.Check(t, err)
+		fixture.Run(t, c.submit("shell", `-Dstorm.options=topology.auto-credentials=["`+autoTGT+`"]`))
 		c.alice.untilScriptRunsUnder("shell", "gale")
 		first := c.work("shell").Credentials["TGT"]
 		fixture.Until(t, "the ticket is renewed", func() bool { return c.work("shell").Credentials["TGT"] != first })
