@@ -71,7 +71,7 @@ type Timers struct{ table *state.Table[struct{}] }
 func NewTimers(task *Task, name string, clock Clock, fire func(key Key, at time.Time, out *Collector) error) *Timers {
 	t := &Timers{}
 	t.table = newTimedTable(task, name, clock, func(e *state.Entry[struct{}], at instant.T, out *Collector) error {
-		key := Key(e.Key())
+		key := Key(t.table.KeyOf(e))
 		t.table.Remove(e)
 		if clock == EventTime {
 			(*flow.Outbox)(out).SetTime(at)

@@ -115,7 +115,7 @@ func (w *windowed[A]) handleLate(in Tuple, watermark instant.T, out *Collector) 
 // close emits a key's windows that have ended by now, and drops those that take no more tuples.
 func (w *windowed[A]) close(e *state.Entry[window.KeyWindows[A]], now instant.T, out *Collector) error {
 	for pane, ok := e.Value.TakeEnded(now); ok; pane, ok = e.Value.TakeEnded(now) {
-		closed := Window{Key: Key(e.Key()), Count: pane.Count}
+		closed := Window{Key: Key(w.table.KeyOf(e)), Count: pane.Count}
 		if w.clock != byCount {
 			closed.Start, closed.End = pane.Start.Time(), pane.End.Time()
 		}

@@ -2,37 +2,15 @@ package diskstate
 
 import (
 	"context"
-	"os"
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/engine/state"
-	"github.com/gale/gale/internal/engine/state/statetest"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
 
-// smallCacheDisk has room for a few hundred keys.
-type smallCacheDisk struct{ state.Disk }
-
-func (smallCacheDisk) CacheBytes() int { return 50_000 }
-
-func TestTableOnDisk(t *testing.T) {
-	dir := t.TempDir()
-	statetest.Run(t, func() state.Disk {
-		d, err := open(dir, minMemory)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return smallCacheDisk{d}
-	})
-	if left, _ := os.ReadDir(dir); len(left) > 0 {
-		t.Errorf("%v is left", left)
-	}
-}
-
 func TestWindowsOfMoreKeysThanFit(t *testing.T) {
-	const keys = 12_000
+	const keys = 30_000
 	top := topology.New()
 	top.Spout("numbers", func() topology.Spout {
 		return topology.SpoutFunc(func(_ context.Context, out *topology.SpoutCollector) error {

@@ -18,6 +18,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/lsm"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/engine/valuewire"
@@ -37,6 +38,7 @@ type dumpLine struct {
 	Component string    `json:"component"`
 	State     string    `json:"state"`
 	Key       []any     `json:"key"`
+	Part      uint32    `json:"part,omitempty"`
 	Value     any       `json:"value"`
 	Due       time.Time `json:"due,omitzero"`
 }
@@ -89,9 +91,16 @@ func (d dumper) dumpSnapshot(p checkpoint.TaskSnapshot, read func(checkpoint.Chu
 	if p.Transaction != nil {
 		err = errors.Join(err, d.write(dumpLine{Component: p.Component, State: transactionsState, Key: []any{p.Index}}, p.Transaction))
 	}
+	for _, table := range slices.Sorted(maps.Keys(p.Tables)) {
+		if err == nil && d.includes(p.Component, table) {
+			err = checkpoint.Scan(p.SortedChunks(table), read, func(r *lsm.Record) error {
+				return d.dumpRecord(dumpLine{Component: p.Component, State: table}, state.Record{Key: r.Key, Value: r.Value, Due: r.Due})
+			})
+		}
+	}
 	for _, c := range p.Chunks {
 		var records []byte
-		if err == nil && d.includes(p.Component, c.Table) {
+		if err == nil && !c.Sorted && d.includes(p.Component, c.Table) {
 			records, err = read(c)
 		}
 		if err != nil {
@@ -103,10 +112,11 @@ func (d dumper) dumpSnapshot(p checkpoint.TaskSnapshot, read func(checkpoint.Chu
 }
 
 func (d dumper) dumpRecord(l dumpLine, r state.Record) error {
-	key, err := state.ParseKey(string(r.Key))
+	key, err := state.ParseKey(r.Key)
 	if err != nil {
 		return err
 	}
+	l.Part = key.Part()
 	l.Key, l.Due = make([]any, key.Len()), r.Due.Time()
 	for i := range l.Key {
 		l.Key[i], err = DecodeForJSON(valuewire.Append(nil, key.Field(i)))

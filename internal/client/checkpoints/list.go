@@ -125,7 +125,10 @@ func rowsOf(m *checkpoint.Manifest) (rows []Row) {
 			add(positionsState, len(data), 1)
 		}
 		for _, c := range p.Chunks {
-			add(c.Table, c.Bytes, c.Keys)
+			add(c.Table, c.Bytes, 0)
+		}
+		for table, keys := range p.Keys() {
+			add(table, 0, keys)
 		}
 		if p.Transaction != nil {
 			add(transactionsState, len(p.Transaction), 1)

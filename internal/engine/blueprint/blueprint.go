@@ -9,7 +9,6 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/flow"
-	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/model"
 )
 
@@ -40,8 +39,8 @@ type Component struct {
 	Tick time.Duration
 	// Choosers make the custom groupings, by source component and stream.
 	Choosers map[[2]string]func(tasks []int) flow.CustomGrouping
-	// OpenDisk, if set, gives a task's keyed state a disk, in a new folder below parent.
-	OpenDisk func(parent string) (state.Disk, error)
+	// StateBytes, if set, bounds the memory of each task's keyed state.
+	StateBytes int
 	// MayHaveState marks a bolt whose Open is unknown. NeedsCheckpoints marks one that is known to need them, and EventTime one that needs watermarks.
 	MayHaveState, NeedsCheckpoints, EventTime bool
 	// PayloadTime marks a connector's spout that finds event time in its records, and Decodes one that has a format.

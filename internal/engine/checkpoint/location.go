@@ -15,6 +15,7 @@ type Log struct {
 	files FileStore
 	// address is the directory or the bucket's URL, and options the URL's query.
 	address, options string
+	pruner           pruner
 }
 
 // FileStore is a directory, a prefix in a bucket, or a directory that Nimbus keeps. Names are separated by

@@ -2,17 +2,14 @@ package checkpoint
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -228,98 +225,4 @@ func (l *Log) create(ctx context.Context, name string, data []byte) error {
 		return ErrFenced
 	}
 	return l.wrapError(name, err)
-}
-
-// Prune removes the entries and chunks that are older than keep[0], except those whose numbers are in keep.
-func (l *Log) Prune(ctx context.Context, keep []int64) error {
-	for _, dir := range []string{"log", "data"} {
-		ids, err := l.listIDs(ctx, dir)
-		if err != nil {
-			return err
-		}
-		for _, id := range ids {
-			if name := fmt.Sprintf("%s/%012d", dir, id); id < keep[0] && !slices.Contains(keep, id) {
-				if err := l.files.Remove(ctx, name); err != nil {
-					return l.wrapError(name, err)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// Delete removes all entries and their chunks, and nothing else.
-func (l *Log) Delete(ctx context.Context) error {
-	err := l.Prune(ctx, []int64{math.MaxInt64})
-	for _, dir := range []string{"log", "data"} {
-		if left, listErr := l.files.List(ctx, dir); err == nil && listErr == nil && len(left) == 0 {
-			err = l.files.Remove(ctx, dir)
-		}
-	}
-	return cmp.Or(err, l.files.Remove(ctx, ""))
-}
-
-// IsLogFile reports whether a file's name is that of an entry or a chunk.
-func IsLogFile(name string) bool {
-	return strings.HasPrefix(name, "log/") || strings.HasPrefix(name, "data/")
-}
-
-// ChunksOf returns the names of the chunks that a file refers to. Only an entry refers to any.
-func ChunksOf(name string, data []byte) (chunks []string, _ error) {
-	if !strings.HasPrefix(name, "log/") {
-		return nil, nil
-	}
-	m, err := decodeManifest(data)
-	if err != nil {
-		return nil, err
-	}
-	for _, p := range m.Snapshots {
-		for _, c := range p.Chunks {
-			chunks = append(chunks, dataName(m.ID)+"/"+c.File)
-		}
-	}
-	return chunks, nil
-}
-
-// WriteChunk stores a task's n-th chunk of a checkpoint.
-func (l *Log) WriteChunk(ctx context.Context, id int64, task, n int, table string, records []byte, keys int) (Chunk, error) {
-	c := Chunk{Table: table, File: fmt.Sprintf("%d.%d", task, n), Keys: keys, Bytes: len(records), CRC: checksum(records)}
-	name := dataName(id) + "/" + c.File
-	return c, l.wrapError(name, l.files.Put(ctx, name, records))
-}
-
-// ReadChunk returns the records of a chunk. It fails with ErrDamaged if they are missing or do not match their
-// checksum.
-func (l *Log) ReadChunk(ctx context.Context, id int64, c Chunk) ([]byte, error) {
-	name := dataName(id) + "/" + c.File
-	if !fs.ValidPath(name) {
-		return nil, l.wrapError(name, fmt.Errorf("%w: its name leads out of the checkpoint", ErrDamaged))
-	}
-	data, err := l.get(ctx, name, min(c.Bytes, maxChunkBytes))
-	if err == nil && (len(data) != c.Bytes || checksum(data) != c.CRC) {
-		err = fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
-	}
-	return data, l.wrapError(name, err)
-}
-
-// CopyTo copies one of the log's checkpoints to another log, as a savepoint. It does nothing if the copy exists.
-func (l *Log) CopyTo(ctx context.Context, to *Log, m *Manifest) error {
-	if made, err := to.Read(ctx, m.ID); err == nil && made.Topology == m.Topology && made.Time.Equal(m.Time) {
-		return nil
-	}
-	for _, p := range m.Snapshots {
-		for _, c := range p.Chunks {
-			data, err := l.ReadChunk(ctx, m.ID, c)
-			if err != nil {
-				return err
-			}
-			name := dataName(m.ID) + "/" + c.File
-			if err := to.files.Put(ctx, name, data); err != nil {
-				return to.wrapError(name, err)
-			}
-		}
-	}
-	alone := *m
-	alone.Before, alone.Savepoint = nil, ""
-	return to.Append(ctx, &alone)
 }

@@ -2,9 +2,10 @@
 // The files are:
 //
 //	log/ID          a Manifest
-//	data/ID/TASK.N  a Chunk of keyed state
+//	data/ID/NAME    a Chunk that checkpoint ID has written
 //
-// A checkpoint exists once its manifest does. A savepoint is a copy of one checkpoint, in the same layout. Start
+// A checkpoint exists once its manifest does. It shares the chunks that have not changed with the ones before it.
+// A savepoint is a copy of one checkpoint, in the same layout. Start
 // reading at log.go, which explains how the log fences a coordinator that was replaced.
 package checkpoint
 
@@ -21,8 +22,9 @@ import (
 	"github.com/gale/gale/internal/java/javahash"
 )
 
-// Format is the version of the manifest and of the records in the chunks.
-const Format = 1
+// Format is the version of the manifests that are written. Format 1 is read too: it differs only in that all of its
+// chunks are plain, and none is shared.
+const Format = 2
 
 const (
 	maxManifestBytes = 256 << 20
@@ -73,8 +75,10 @@ type TaskSnapshot struct {
 	Tasks       int               `json:"tasks"`
 	Positions   map[string][]byte `json:"positions,omitempty"`
 	Transaction []byte            `json:"transaction,omitempty"`
-	Chunks      []Chunk           `json:"chunks,omitempty"`
-	Watermark   instant.T         `json:"watermark,omitempty,string"`
+	// Chunks has each table's sorted chunks in the order of lsm.View.Segments. Tables has the sizes of those tables.
+	Chunks    []Chunk              `json:"chunks,omitempty"`
+	Tables    map[string]TableSize `json:"tables,omitempty"`
+	Watermark instant.T            `json:"watermark,omitempty,string"`
 	// Hash is the scheme by which the fields grouping sent keys to this task.
 	Hash javahash.Scheme `json:"hash,omitempty"`
 	// Ended says that a spout's input had ended, or that a bolt had been flushed since its last input.
@@ -97,23 +101,48 @@ func (p *TaskSnapshot) Empty() bool {
 	return len(p.Positions) == 0 && p.Transaction == nil && len(p.Chunks) == 0
 }
 
-// Chunk is a file of one table's records.
-type Chunk struct {
-	Table string `json:"table"`
-	File  string `json:"file"`
-	Keys  int    `json:"keys"`
-	Bytes int    `json:"bytes"`
-	CRC   uint32 `json:"crc32c"`
+// TableSize counts a table's keys, and the further entries over which their lists and maps are spread.
+type TableSize struct {
+	Keys  int `json:"keys"`
+	Parts int `json:"parts,omitempty"`
 }
 
-// Size returns the number of keys and bytes in all chunks.
+// Keys returns the number of keys in each of the snapshot's tables.
+func (p *TaskSnapshot) Keys() map[string]int {
+	keys := map[string]int{}
+	for _, c := range p.Chunks {
+		if c.Sorted {
+			keys[c.Table] = p.Tables[c.Table].Keys
+		} else {
+			keys[c.Table] += c.Records
+		}
+	}
+	return keys
+}
+
+// Size returns the number of keys, and the bytes that a restore reads.
 func (m *Manifest) Size() (keys, bytes int64) {
 	for _, p := range m.Snapshots {
+		for _, n := range p.Keys() {
+			keys += int64(n)
+		}
 		for _, c := range p.Chunks {
-			keys, bytes = keys+int64(c.Keys), bytes+int64(c.Bytes)
+			bytes += int64(c.Bytes)
 		}
 	}
 	return keys, bytes
+}
+
+// NewBytes returns the size of the chunks that this checkpoint has written itself.
+func (m *Manifest) NewBytes() (bytes int64) {
+	for _, p := range m.Snapshots {
+		for _, c := range p.Chunks {
+			if c.IsNewIn(m.ID) {
+				bytes += int64(c.Bytes)
+			}
+		}
+	}
+	return bytes
 }
 
 // CheckPositions returns an error if two tasks have different positions for one partition, since a restore could
@@ -156,8 +185,8 @@ func decodeManifest(data []byte) (*Manifest, error) {
 		return nil, fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	}
 	v := versioned{Manifest: &Manifest{}}
-	if err := json.Unmarshal(body, &v); v.Format != Format {
-		return nil, fmt.Errorf("it has format %d, and this gale reads format %d; use a newer gale", v.Format, Format)
+	if err := json.Unmarshal(body, &v); v.Format < 1 || v.Format > Format {
+		return nil, fmt.Errorf("it has format %d, and this gale reads those up to %d; use a newer gale", v.Format, Format)
 	} else if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gale/gale/internal/model"
 )
@@ -35,6 +36,8 @@ type Component struct {
 	Hosted bool
 	// senders is the number of tasks that share each of this component's inboxes.
 	senders int
+	// stateful says that the bolt has keyed state that is checkpointed. See [Graph.SetStateful].
+	stateful atomic.Bool
 }
 
 // Tasks returns the component's task ids, in rising order.
@@ -206,6 +209,14 @@ func (g *Graph) findCycles() {
 				visit(c)
 			}
 		}
+	}
+}
+
+// SetStateful names the bolts whose fields groupings go by [Network.SchemeOf] from now on. That is known only once their
+// tasks have opened, and every worker learns it before any of its tasks emits in an attempt.
+func (g *Graph) SetStateful(ids []string) {
+	for _, c := range g.Components {
+		c.stateful.Store(slices.Contains(ids, c.ID))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/value"
 )
 
@@ -32,4 +33,16 @@ func (p *PendingInputs) SampleKeys(b *Batch, n int, visit func(tuple []value.Val
 		}
 		offset += p.graph.ValueCount(e)
 	}
+}
+
+// AppendKeys appends the keys of b's tuples that have come by a fields grouping.
+func (p *PendingInputs) AppendKeys(keys []state.Key, b *Batch) []state.Key {
+	p.SampleKeys(b, max(b.Len(), 1), func(tuple []value.Value, key []int) {
+		if len(key) == 1 {
+			keys = append(keys, state.FieldKey(tuple[key[0]]))
+		} else if key != nil {
+			keys = append(keys, state.FieldsKey(value.Collection(value.KindList, len(key), func(i int) value.Value { return tuple[key[i]] })))
+		}
+	})
+	return keys
 }

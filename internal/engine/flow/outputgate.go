@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/java/javahash"
 )
 
@@ -23,6 +24,16 @@ type Network struct {
 	FieldsHash javahash.Scheme
 	// Halt is closed when the worker gives up draining. It ends every wait for credit.
 	Halt <-chan struct{}
+}
+
+// SchemeOf returns how fields groupings pick among the tasks of a bolt, if that has checkpointed state. They go by
+// ranges, which make a rescale cheap, unless a JVM picks the tasks or the topology asks for JStorm's hash.
+func (n *Network) SchemeOf(bolt *Component) javahash.Scheme {
+	isHosted := func(c *Component) bool { return c.Hosted }
+	if n.FieldsHash != javahash.Storm || slices.ContainsFunc(bolt.Sources, isHosted) || slices.ContainsFunc(bolt.Feedback, isHosted) {
+		return n.FieldsHash
+	}
+	return state.ByRange
 }
 
 // OutputGate is what all outboxes of one task share: above all, its credit with each task that it feeds.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/gale/gale/internal/engine/keyhash"
+	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/java/javahash"
 	"github.com/gale/gale/internal/model"
@@ -82,8 +84,10 @@ type grouper struct {
 	modulus  modulus
 	skipBusy bool
 	scheme   javahash.Scheme
-	sent     []int64 // tuples per buffer, under a partial key grouping
-	custom   CustomGrouping
+	// byRange says that ranges take the place of scheme once the bolt is stateful.
+	byRange bool
+	sent    []int64 // tuples per buffer, under a partial key grouping
+	custom  CustomGrouping
 
 	_ cacheLinePad
 }
@@ -91,6 +95,7 @@ type grouper struct {
 func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 	net := o.gate.net
 	g := &grouper{subscription: sub, outbox: o, scheme: net.FieldsHash, skipBusy: !net.StrictShuffle && !sub.closesCycle}
+	g.byRange = net.SchemeOf(sub.bolt) == state.ByRange
 	var local []*outputBuffer
 	for _, to := range sub.bolt.Tasks() {
 		buf := o.buffers[to]
@@ -131,13 +136,20 @@ func (g *grouper) picksOne() bool {
 }
 
 // pick returns the buffer for a tuple. A fields grouping hashes as Java's List.hashCode does, so that a key goes
-// to the same task as in Storm.
+// to the same task as in Storm, unless the bolt has state.
 func (g *grouper) pick(values []value.Value) *outputBuffer {
 	if g.key == nil {
 		return g.shuffle(len(values))
 	}
 	if g.sent != nil {
 		return g.lessUsedOfTwo(values)
+	}
+	if g.byRange && g.bolt.stateful.Load() {
+		hash := keyhash.Seed
+		for _, field := range g.key {
+			hash = hash.Add(values[field])
+		}
+		return g.buffers[keyhash.Task(hash.Position(), len(g.buffers))]
 	}
 	hash := int32(1)
 	for _, field := range g.key {

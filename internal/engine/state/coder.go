@@ -7,31 +7,58 @@ import (
 	"reflect"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/gale/gale/internal/engine/valuewire"
 )
 
-// coder turns values into MessagePack.
+// An Appender is a value of gale's own that writes its MessagePack without reflection.
+type Appender interface {
+	AppendState(buf []byte) []byte
+}
+
+// coder turns values into MessagePack and back. It belongs to one goroutine.
 type coder struct {
 	buf     bytes.Buffer
+	direct  []byte
 	encoder *msgpack.Encoder
+	reader  bytes.Reader
+	decoder *msgpack.Decoder
 }
 
-// encode returns bytes that are valid until the next call.
-func (c *coder) encode(v any) ([]byte, error) {
-	if c.encoder == nil {
-		c.encoder = msgpack.NewEncoder(&c.buf)
-		c.encoder.UseCompactInts(true)
+// encode takes a pointer, and returns bytes that are valid until the next call.
+func (c *coder) encode(v any) (encoded []byte, err error) {
+	switch v := v.(type) {
+	case *int:
+		c.direct = valuewire.AppendCompactInt(c.direct[:0], int64(*v))
+		return c.direct, nil
+	case *int64:
+		c.direct = valuewire.AppendCompactInt(c.direct[:0], *v)
+		return c.direct, nil
+	case Appender:
+		c.direct = v.AppendState(c.direct[:0])
+		encoded = c.direct
+	default:
+		if c.encoder == nil {
+			c.encoder = msgpack.NewEncoder(&c.buf)
+			c.encoder.UseCompactInts(true)
+		}
+		c.buf.Reset()
+		err = c.encoder.Encode(v)
+		encoded = c.buf.Bytes()
 	}
-	c.buf.Reset()
-	if err := c.encoder.Encode(v); err != nil {
-		return nil, err
+	if len(encoded) > MaxValueBytes {
+		return nil, fmt.Errorf("the state of one key is larger than %d MiB; spread it over more keys, or use list or map state", MaxValueBytes>>20)
 	}
-	if c.buf.Len() > MaxValueBytes {
-		return nil, fmt.Errorf("the state of one key is larger than %d MiB; spread it over more keys", MaxValueBytes>>20)
-	}
-	return c.buf.Bytes(), nil
+	return encoded, err
 }
 
-func decode(data []byte, into any) error { return msgpack.Unmarshal(data, into) }
+func (c *coder) decode(data []byte, into any) (err error) {
+	c.reader.Reset(data)
+	if c.decoder == nil {
+		c.decoder = msgpack.NewDecoder(&c.reader)
+	}
+	return c.decoder.Decode(into)
+}
 
 // ownEncodings are the pairs of interfaces by which a type can encode itself, in the order in which the
 // MessagePack library tries them.

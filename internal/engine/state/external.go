@@ -27,7 +27,7 @@ type ExternalTimers struct {
 // NewExternalTimers declares them. fire must fire at least one of the timers that are due, and then call Set.
 func NewExternalTimers(s *Store, domain TimeDomain, fire func(until instant.T) error) (*ExternalTimers, error) {
 	t := &ExternalTimers{header: header{fmt.Sprintf("(external timers %d)", domain), domain}, store: s, fire: fire}
-	return t, s.add(t)
+	return t, s.declare(t)
 }
 
 // Set takes the time before which no timer fires, or 0 if there is none, and the latest time that any was set to.
@@ -45,11 +45,4 @@ func (t *ExternalTimers) expire(now instant.T) error {
 		}
 	}
 	return nil
-}
-
-func (*ExternalTimers) evictIfFull()      {}
-func (*ExternalTimers) load(Record) error { return nil }
-
-func (*ExternalTimers) beginSnapshot() func(ChunkWriter) error {
-	return func(ChunkWriter) error { return nil }
 }

@@ -3,6 +3,9 @@ package state
 import (
 	"fmt"
 
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/gale/gale/internal/engine/keyhash"
 	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/engine/valuewire"
 	"github.com/gale/gale/internal/java/javahash"
@@ -12,27 +15,42 @@ import (
 type Key struct {
 	value value.Value
 	form  byte
+	// part tells apart the entries over which a large value is spread. It is 0 for the key's own entry.
+	part uint32
 }
 
 // A stored key is a byte for its form, followed by its encoded value. A key of one string is stored bare, as just
-// its text, unless it is empty or its first byte could be taken for a form.
+// its text, unless it is empty or its first byte could be taken for a form. A part has partPrefix and its number in
+// four bytes ahead of that.
 const (
 	formField byte = iota
 	formFields
 	formTask
+
+	// partPrefix is formFields and a byte that MessagePack never uses.
+	partPrefix = "\x01\xc1"
 )
 
 // FieldKey is the key of a grouping by one field.
 func FieldKey(v value.Value) Key { return Key{value: v} }
 
 // FieldsKey is the key of a grouping by several fields.
-func FieldsKey(list value.Value) Key { return Key{list, formFields} }
+func FieldsKey(list value.Value) Key { return Key{value: list, form: formFields} }
 
 // TaskKey is the key of all tuples that reach the bolt's task with this index by any other grouping.
-func TaskKey(index int) Key { return Key{value.Int32(int32(index)), formTask} }
+func TaskKey(index int) Key { return Key{value: value.Int32(int32(index)), form: formTask} }
 
 // Task returns the index in a key from TaskKey.
 func (k Key) Task() (index int, ok bool) { return int(k.value.Int()), k.form == formTask }
+
+// WithPart returns the key of one of the further entries that belong to this key. They all have the same task.
+func (k Key) WithPart(part uint32) Key {
+	k.part = part
+	return k
+}
+
+// Part returns the number from WithPart.
+func (k Key) Part() uint32 { return k.part }
 
 // Len is the number of fields.
 func (k Key) Len() int {
@@ -60,45 +78,66 @@ func (k Key) fields() []value.Value {
 	return k.value.Items()
 }
 
-// hash is the hash by which a fields grouping routes the key.
-func (k Key) hash() int32 {
+// javaHash is the hash by which Storm's fields grouping routes the key.
+func (k Key) javaHash() int32 {
 	if k.form == formField {
 		return 31 + javahash.Value(k.value)
 	}
 	return javahash.Value(k.value)
 }
 
-func isBare(text string) bool { return text != "" && text[0] > formTask }
-
-func isSingleField(stored []byte) bool { return stored[0] != formFields && stored[0] != formTask }
-
-func (k Key) bare() (string, bool) {
-	if k.form != formField || !k.value.IsString() {
-		return "", false
+// order returns the number by which files sort the key, whose stored form is given too. Its high half is the key's
+// range hash, or 0 for a task's key, and the low half tells keys apart that share that.
+func (k Key) order(stored []byte) uint64 {
+	hash := keyhash.Seed
+	switch k.form {
+	case formField:
+		hash = hash.Add(k.value)
+	case formFields:
+		for _, field := range k.value.Items() {
+			hash = hash.Add(field)
+		}
+	default:
+		return xxhash.Sum64(stored) >> 32
 	}
-	return k.value.Text(), isBare(k.value.Text())
+	return uint64(hash.Position())<<32 | uint64(uint32(hash)+k.part*0x9e3779b9)
 }
 
+func isBare(first byte) bool { return first > formTask }
+
 func (k Key) append(buf []byte) []byte {
-	if text, ok := k.bare(); ok {
-		return append(buf, text...)
+	if k.part != 0 {
+		buf = be.AppendUint32(append(buf, partPrefix...), k.part)
+	}
+	if k.form == formField && k.value.IsString() {
+		if text := k.value.Text(); text != "" && isBare(text[0]) {
+			return append(buf, text...)
+		}
 	}
 	return valuewire.Append(append(buf, k.form), k.value)
 }
 
-// ParseKey reads a stored key.
-func ParseKey(stored string) (Key, error) {
-	if isBare(stored) || stored == "" {
-		return FieldKey(value.String(stored)), nil
+// ParseKey reads a stored key. The result shares no memory with it.
+func ParseKey(stored []byte) (Key, error) {
+	var part uint32
+	if isPart(stored) {
+		part, stored = be.Uint32(stored[len(partPrefix):]), stored[len(partPrefix)+4:]
 	}
-	v, err := valuewire.Decode([]byte(stored[1:]))
+	if len(stored) == 0 || isBare(stored[0]) {
+		return FieldKey(value.String(string(stored))).WithPart(part), nil
+	}
+	v, err := valuewire.Decode(stored[1:])
 	if err == nil && stored[0] == formFields && v.Kind() != value.KindList {
 		err = fmt.Errorf("a key of several fields is a %v", v.Kind())
 	}
-	return Key{v, stored[0]}, err
+	return Key{v, stored[0], part}, err
 }
 
-func mustParseKey(stored string) Key {
+func isPart(stored []byte) bool {
+	return len(stored) > len(partPrefix)+4 && string(stored[:len(partPrefix)]) == partPrefix
+}
+
+func mustParseKey(stored []byte) Key {
 	k, err := ParseKey(stored)
 	check(err)
 	return k

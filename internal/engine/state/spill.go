@@ -2,205 +2,156 @@ package state
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/lsm"
 )
 
-// Disk is a sorted key-value store. It need not outlive the process, since state is restored from checkpoints.
-type Disk interface {
-	// Get calls use with the key's value, if it has one.
-	Get(key []byte, use func(value []byte) error) error
-	// Set and Delete take effect at the next Apply.
-	Set(key, value []byte)
-	Delete(key []byte)
-	Apply() error
-	// View returns the present content, which later changes do not affect. Any goroutine may read it.
-	View() View
-	// CacheBytes is the memory that each table may use for its hot keys.
-	CacheBytes() int
-	Close() error
+// spill is what a table needs once it has outgrown memory. Its entries in memory are then a write-back cache of its tree.
+type spill struct {
+	// spilled says that the tree may have keys that the cache lacks.
+	spilled bool
+	// deadlines has each key that has a deadline and is not in memory, at that deadline or before it. A record's key
+	// begins with the order. Nothing is deleted from it: a key that comes up too early is just brought into memory.
+	deadlines lsm.Queue
+	reader    lsm.Reader
+	// slowReads says that look-ups have been waiting for a device, and not just copying from the page cache.
+	slowReads bool
+	// valueBytes is about how much memory a value points to. It was sampled when the cache had sampledAt entries.
+	valueBytes, sampledAt int
 }
 
-// View is a Disk's content at one moment.
-type View interface {
-	// Scan calls each for the keys in [from, to) in order, for as long as it returns true.
-	Scan(from, to []byte, each func(key, value []byte) bool) error
-	Close() error
-}
+// inflation is about how many times larger a value is in memory than encoded.
+const inflation = 3
 
-// A table has two ranges of keys on the disk, behind its number. One has the values, and the other orders the
-// deadlines:
-//
-//	number 0 key        → due:8 value
-//	number 1 due:8 key  → nothing
-const (
-	valueRange = iota
-	dueRange
-	endOfRanges
-
-	// initialCapacity is the number of entries that stay in memory until their size is known.
-	initialCapacity = 256
-	// entryBytes is about the memory of an entry without its content. inflation is how many times larger a value
-	// is in memory than encoded.
-	entryBytes, inflation = 160, 3
-)
-
-// spill is the part of a table that is on the disk. The table's entries in memory are a write-back cache of it.
-type spill[V any] struct {
-	*Table[V]
-	number byte
-	// capacity is the number of entries at which the cache is full.
-	capacity int
-	// unread is a key in the range of deadlines. All entries with a deadline before it are in memory. It is nil if
-	// that holds for every deadline.
-	unread []byte
-	// unapplied says that deletes are waiting for Disk.Apply.
-	unapplied bool
-	key, buf  []byte
-}
-
-func (s *spill[V]) valueKey(key string) []byte {
-	s.key = append(append(s.key[:0], s.number, valueRange), key...)
-	return s.key
-}
-
-func (s *spill[V]) dueKey(due instant.T, key string) []byte {
-	s.key = append(be.AppendUint64(append(s.key[:0], s.number, dueRange), uint64(due)), key...)
-	return s.key
-}
-
-func (s *spill[V]) apply() {
-	check(s.store.Disk.Apply())
-	s.unapplied = false
-}
-
-// fetch brings a key's entry into memory. It returns nil if the disk has none.
-func (s *spill[V]) fetch(key []byte) (e *Entry[V]) {
-	if s.unapplied {
-		s.apply()
+// fetch brings a key into memory. If it has no value, its entry is a deleted one, which saves the next look-up.
+func (t *Table[V]) fetch(key []byte, hash, order uint64) *Entry[V] {
+	found, err := t.tree.Get(order, key, &t.reader)
+	check(err)
+	e := t.insert(key, hash, order)
+	if found {
+		t.fill(e, &t.reader.Record)
 	}
-	check(s.store.Disk.Get(s.valueKey(string(key)), func(stored []byte) error {
-		e = s.insert(string(key))
-		e.stored, e.storedDue = true, instant.T(be.Uint64(stored))
-		s.SetDue(e, e.storedDue)
-		return decode(stored[8:], &e.Value)
-	}))
 	return e
 }
 
-func (s *spill[V]) erase(e *Entry[V]) {
-	s.store.Disk.Delete(s.valueKey(e.key))
-	if e.storedDue != 0 {
-		s.store.Disk.Delete(s.dueKey(e.storedDue, e.key))
-	}
-	s.unapplied = true
+// fill gives a new entry what the tree has for it.
+func (t *Table[V]) fill(e *Entry[V], r *lsm.Record) {
+	check(t.decodeInto(e, r.Value, r.Due))
+	e.queued = true
+	t.stored.set(e.id)
 }
 
-// writeBack stores the entries that have changed, and estimates from their size how many fit in memory.
-func (s *spill[V]) writeBack() {
-	disk, written, size := s.store.Disk, 0, 0
-	for _, e := range s.entries {
-		if !e.dirty {
-			continue
-		}
-		value, err := s.snapshot.coder.encode(&e.Value)
-		check(err)
-		s.buf = append(be.AppendUint64(s.buf[:0], uint64(e.due)), value...)
-		disk.Set(s.valueKey(e.key), s.buf)
-		if e.storedDue != e.due && e.storedDue != 0 {
-			disk.Delete(s.dueKey(e.storedDue, e.key))
-		}
-		if e.storedDue != e.due && e.due != 0 {
-			disk.Set(s.dueKey(e.due, e.key), nil)
-		}
-		e.dirty, e.stored, e.storedDue = false, true, e.due
-		written++
-		size += len(e.key) + inflation*len(value)
+func (t *Table[V]) decodeInto(e *Entry[V], value []byte, due instant.T) error {
+	e.deleted = false
+	if t.domain != NoTimers || t.passive {
+		t.SetDue(e, due)
 	}
-	if written > 0 {
-		s.capacity = max(disk.CacheBytes()/(entryBytes+size/written), 1)
+	return t.decode(value, &e.Value)
+}
+
+func (t *Table[V]) decode(value []byte, into *V) error {
+	if err := t.coder.decode(value, into); err != nil {
+		return fmt.Errorf("state %q does not fit its type: %w; keep the type, or give the state another name", t.name, err)
 	}
-	s.apply()
+	return nil
+}
+
+// memory estimates what the cache takes. It samples the values again if asked to, or if their number has doubled.
+func (t *Table[V]) memory(sample bool) int {
+	if n := t.index.len; n > 0 && (sample || n >= 2*t.sampledAt) {
+		const samples = 64
+		encoded, seen := 0, 0
+		for id, step := uint32(0), t.used/samples+1; id < t.used; id += step {
+			// The flush only reads too, so no copy is needed. A value that cannot be encoded fails there.
+			if e := t.at(id); !e.deleted {
+				value, _ := t.coder.encode(&e.Value)
+				encoded += len(value)
+			}
+			seen++
+		}
+		t.valueBytes, t.sampledAt = inflation*encoded/seen, n
+	}
+	return t.bytes + t.valueBytes*t.index.len
+}
+
+// writeBack brings the tree up to date.
+func (t *Table[V]) writeBack() {
+	t.store.awaitSnapshot()
+	t.flush = t.beginFlush()
+	if t.flush != nil {
+		check(t.flush.writeTo(&t.tree))
+		t.endFlush()
+	}
 }
 
 // evict empties the whole cache. Hot keys are soon back, whereas an LRU list would slow down every access.
-func (s *spill[V]) evict() {
-	s.writeBack()
-	for _, e := range s.entries {
-		if e.due != 0 {
-			if key := s.dueKey(e.due, e.key); s.unread == nil || bytes.Compare(key, s.unread) < 0 {
-				s.unread = append(s.unread[:0], key...)
-			}
-		}
+func (t *Table[V]) evict() {
+	t.writeBack()
+	if t.domain != NoTimers {
+		check(t.deadlines.Push(t.writeDeadlines))
 	}
-	clear(s.entries)
-	s.slabs, s.free, s.timers = nil, nil, nil
+	t.cache, t.spilled, t.sampledAt = cache[V]{}, true, 0
 }
 
-func (s *spill[V]) nextTimer() instant.T {
-	if s.unread == nil {
-		return 0
+func (t *Table[V]) writeDeadlines(w *lsm.Writer) (err error) {
+	var keys []sortKey
+	for e := range t.live {
+		if e.due != 0 && !e.queued {
+			keys = append(keys, sortKey{uint64(e.due), e.id})
+		}
 	}
-	return instant.T(be.Uint64(s.unread[2:]))
+	// Keys with one deadline are read back together, which is quickest in the order of the tree.
+	slices.SortFunc(keys, func(a, b sortKey) int {
+		if a.order != b.order {
+			return cmp.Compare(a.order, b.order)
+		}
+		return cmp.Compare(t.at(a.id).order, t.at(b.id).order)
+	})
+	var key []byte
+	for i := 0; i < len(keys) && err == nil; i++ {
+		e := t.at(keys[i].id)
+		key = append(be.AppendUint64(key[:0], e.order), t.keyOf(e)...)
+		err = w.Add(&lsm.Record{Order: keys[i].order, Key: key})
+	}
+	return err
 }
 
 // fetchDue brings the entries with the earliest deadlines into memory.
-func (s *spill[V]) fetchDue(now instant.T) {
-	s.evictIfFull()
-	s.apply()
-	view, from := s.store.Disk.View(), s.unread
-	defer func() { check(view.Close()) }()
-	left := min(s.capacity/2+1, maxSlab)
-	s.unread = nil
-	check(view.Scan(from, []byte{s.number, endOfRanges}, func(key, _ []byte) bool {
-		left--
-		if left < 0 || instant.T(be.Uint64(key[2:])) > now {
-			s.unread = slices.Clone(key)
+func (t *Table[V]) fetchDue(now instant.T) {
+	t.store.EvictIfFull()
+	var missing []wanted
+	left := slabSize
+	check(t.deadlines.Pop(func(r *lsm.Record) bool {
+		if left == 0 || instant.T(r.Order) > now {
 			return false
 		}
-		if s.entries[string(key[10:])] == nil {
-			s.fetch(key[10:])
-		}
+		left--
+		missing = append(missing, wanted{order: be.Uint64(r.Key), key: bytes.Clone(r.Key[8:])})
 		return true
 	}))
-}
-
-func (s *spill[V]) scan(view View, each func(key string, stored []byte) bool) error {
-	return view.Scan([]byte{s.number, valueRange}, []byte{s.number, dueRange}, func(key, stored []byte) bool {
-		return each(string(key[2:]), stored)
-	})
-}
-
-func (s *spill[V]) all(yield func(Key, V) bool) {
-	s.writeBack()
-	view := s.store.Disk.View()
-	defer func() { check(view.Close()) }()
-	check(s.scan(view, func(key string, stored []byte) bool {
-		var v V
-		check(decode(stored[8:], &v))
-		defer s.store.EvictIfFull()
-		return yield(mustParseKey(key), v)
-	}))
-}
-
-func (s *spill[V]) beginSnapshot() func(ChunkWriter) error {
-	s.writeBack()
-	view := s.store.Disk.View()
-	return func(write ChunkWriter) (err error) {
-		var c chunk
-		scanErr := s.scan(view, func(key string, stored []byte) bool {
-			c.add(key, instant.T(be.Uint64(stored)), stored[8:])
-			if len(c.records) >= chunkBytes {
-				err = write(s.name, c.records, c.keys)
-				c = chunk{records: c.records[:0]}
-			}
-			return err == nil
-		})
-		if err == nil && c.keys > 0 {
-			err = write(s.name, c.records, c.keys)
-		}
-		return errors.Join(err, scanErr, view.Close())
+	t.fetchAll(missing)
+	for _, w := range missing {
+		t.find(w.key, indexHash(w.key)).queued = false
 	}
+}
+
+// scan is All for a table that has spilled.
+func (t *Table[V]) scan(yield func(Key, V) bool) {
+	t.writeBack()
+	view := t.tree.View()
+	defer view.Release()
+	check(view.Scan(func(r *lsm.Record) error {
+		var v V
+		if err := t.decode(r.Value, &v); err != nil {
+			return err
+		} else if !yield(mustParseKey(r.Key), v) {
+			return lsm.ErrStop
+		}
+		t.store.EvictIfFull()
+		return nil
+	}))
 }

@@ -10,11 +10,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/engine/state"
-	"github.com/gale/gale/internal/engine/state/statetest"
 	"github.com/gale/gale/internal/engine/value"
 )
-
-func TestTableInMemory(t *testing.T) { statetest.Run(t, func() state.Disk { return nil }) }
 
 func TestTypesThatWouldLoseDataAreRefused(t *testing.T) {
 	type hidden struct{ Shown, hidden int }
@@ -67,9 +64,9 @@ func TestEncodingsThatWouldNotComeBackAreRefused(t *testing.T) {
 
 func TestKeysThatLookAlikeStayApart(t *testing.T) {
 	one := value.Collection(value.KindList, 1, func(int) value.Value { return value.Int64(1) })
-	keys := []state.Key{state.TaskKey(1), state.FieldsKey(one), state.FieldKey(one)}
+	keys := []state.Key{state.TaskKey(1), state.FieldsKey(one), state.FieldKey(one), state.FieldKey(value.String("1")).WithPart(1)}
 	for _, v := range []value.Value{
-		{}, value.Int32(1), value.Int64(1), value.String(""), value.String("\x00\x01"), value.String("\x01"), value.String("1"), value.Text(value.KindBytes, "1"),
+		{}, value.Int32(1), value.Int64(1), value.String(""), value.String("\x00\x01"), value.String("\x01"), value.String("\x01\xc1\x00\x00\x00\x011"), value.String("1"), value.Text(value.KindBytes, "1"),
 	} {
 		keys = append(keys, state.FieldKey(v))
 	}
@@ -79,7 +76,7 @@ func TestKeysThatLookAlikeStayApart(t *testing.T) {
 	}
 	seen := map[int]bool{}
 	for k, i := range table.All {
-		seen[i] = k.Len() == keys[i].Len() && (k.Len() == 0 || value.Equal(k.Field(0), keys[i].Field(0)))
+		seen[i] = k.Part() == keys[i].Part() && k.Len() == keys[i].Len() && (k.Len() == 0 || value.Equal(k.Field(0), keys[i].Field(0)))
 	}
 	if len(seen) != len(keys) || slices.Contains(slices.Collect(maps.Values(seen)), false) {
 		t.Error(seen)
@@ -97,17 +94,16 @@ func TestAccessDoesNotAllocate(t *testing.T) {
 }
 
 func FuzzRecords(f *testing.F) {
-	s := &state.Store{}
-	table, _ := state.NewTable[[]string](s, "t", state.NoTimers, nil)
-	table.Edit(state.FieldKey(value.Int64(rand.New(rand.NewPCG(1, 1)).Int64()))).Value = []string{"a"}
 	var whole []byte
-	_ = s.Snapshot()(func(_ string, records []byte, _ int) error { whole = slices.Clone(records); return nil })
+	_ = state.WriteRecords("t", func(yield func(state.Key, []byte) bool) {
+		yield(state.FieldKey(value.Int64(rand.New(rand.NewPCG(1, 1)).Int64())).WithPart(2), []byte("\x91\xa1a"))
+	}, func(_ string, records []byte, _ int) error { whole = slices.Clone(records); return nil })
 	for n := range whole {
 		f.Add(whole[:n+1])
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		err := state.EachRecord(data, func(r state.Record) error {
-			_, err := state.ParseKey(string(r.Key))
+			_, err := state.ParseKey(r.Key)
 			return err
 		})
 		if len(data) > 0 && strings.HasPrefix(string(whole), string(data)) && (err == nil) != (len(data) == len(whole)) {

@@ -1,17 +1,17 @@
 // Package state holds a bolt task's keyed state and its timers.
 //
 // A [Store] has one [Table] for each declared state. A table maps each [Key] to a Go value in memory, and to at
-// most one deadline, which is the key's timer. With a [Disk], the memory is only a cache (spill.go). Snapshots for
-// checkpoints are written while the task runs on (snapshot.go). Start reading at [Table.Edit].
+// most one deadline, which is the key's timer. At a checkpoint, the entries that have changed are flushed to the files of
+// an lsm.Tree, while the task runs on (flush.go). When memory is short (memory.go), a table drops its entries, and from
+// then on they are only a cache of those files (spill.go). Start reading at [Table.Edit].
 package state
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/gale/gale/internal/engine/instant"
-	"github.com/gale/gale/internal/java/javahash"
+	"github.com/gale/gale/internal/engine/lsm"
 )
 
 // TimeDomain says which time fires a table's timers.
@@ -33,8 +33,11 @@ const (
 
 // Store holds the tables of one instance of a bolt. It belongs to the task's goroutine.
 type Store struct {
-	// Disk is nil if all state is in memory.
-	Disk Disk
+	// Dir takes the tables' files. MaxBytes, if set, bounds their memory even if the process has more. Wake makes the
+	// task call EvictIfFull soon, from any goroutine. Set all three before the first table is declared.
+	Dir      lsm.Dir
+	MaxBytes int
+	Wake     func()
 	// Times has the current time of each domain. For EventTime that is the watermark.
 	Times [domainCount]instant.T
 
@@ -45,24 +48,47 @@ type Store struct {
 	// WatermarkRead says that the bolt has asked how far event time has come.
 	WatermarkRead bool
 
-	tables []table
+	declarations []declaration
+	tables       []table
 	// declared says that no more tables may be added.
 	declared bool
-	// version counts the snapshots.
-	version uint32
 	// latest is the latest deadline that was ever set, for each domain.
 	latest  [domainCount]instant.T
 	scratch []byte
+
+	// writing is the snapshot that has not been seen to end. retained keeps the files of the last ones.
+	writing  *snapshot
+	retained [][]lsm.View
+	// shortages is the last of the heap's that the store has acted on. scans counts the loops over entries in memory,
+	// during which none may be evicted.
+	shortages uint32
+	scans     int
+
+	batch        batch
+	missing      []wanted
+	lastBatchLen int
+}
+
+// A declaration is a table, or the timers of another process.
+type declaration interface {
+	describe() *header
+	nextTimer() instant.T
+	expire(now instant.T) error
 }
 
 // table is a Table with any type of value.
 type table interface {
-	describe() *header
-	nextTimer() instant.T
-	expire(now instant.T) error
-	evictIfFull()
-	beginSnapshot() func(ChunkWriter) error
-	load(Record) error
+	declaration
+	wantsPrefetch(lastBatchLen int) bool
+	prefetch(*batch)
+	memory(sample bool) int
+	evict()
+	beginSnapshot() (TableFiles, func() (lsm.View, error))
+	endFlush()
+	adopt(TableFiles) lsm.View
+	loadAdopted(lsm.View) error
+	load(order uint64, key, value []byte, due instant.T) error
+	close()
 }
 
 type header struct {
@@ -72,17 +98,22 @@ type header struct {
 
 func (h *header) describe() *header { return h }
 
-func (s *Store) add(t table) error {
-	switch name := t.describe().name; {
+func (s *Store) declare(d declaration) error {
+	switch name := d.describe().name; {
 	case s.declared:
 		return fmt.Errorf("state %q is declared too late; declare it in Open", name)
-	case s.table(name) != nil:
+	case slices.ContainsFunc(s.declarations, func(other declaration) bool { return other.describe().name == name }):
 		return fmt.Errorf("state %q is declared twice; give each a name of its own", name)
-	case len(s.tables) == MaxTables:
+	case len(s.declarations) == MaxTables:
 		return fmt.Errorf("state %q is one more than the limit of %d; join some in a struct", name, MaxTables)
 	}
-	s.tables = append(s.tables, t)
+	s.declarations = append(s.declarations, d)
 	return nil
+}
+
+func (s *Store) add(t table) {
+	s.tables = append(s.tables, t)
+	heap.addTable(s)
 }
 
 func (s *Store) table(name string) table {
@@ -96,19 +127,19 @@ func (s *Store) table(name string) table {
 func (s *Store) EndDeclarations() { s.declared = true }
 
 // IsUsed reports whether any table was declared.
-func (s *Store) IsUsed() bool { return len(s.tables) > 0 }
+func (s *Store) IsUsed() bool { return len(s.declarations) > 0 }
 
 // HasTable reports whether a table of this name was declared.
 func (s *Store) HasTable(name string) bool { return s.table(name) != nil }
 
 // HasTimers reports whether any table was declared with timers in this domain.
 func (s *Store) HasTimers(domain TimeDomain) bool {
-	return slices.ContainsFunc(s.tables, func(t table) bool { return t.describe().domain == domain })
+	return slices.ContainsFunc(s.declarations, func(t declaration) bool { return t.describe().domain == domain })
 }
 
 // NextTimer returns a time before which no timer of the domain fires, or 0 if there is no timer.
 func (s *Store) NextTimer(domain TimeDomain) (next instant.T) {
-	for _, t := range s.tables {
+	for _, t := range s.declarations {
 		if t.describe().domain == domain {
 			next = instant.Earlier(next, t.nextTimer())
 		}
@@ -127,7 +158,7 @@ func (s *Store) Advance(domain TimeDomain, now instant.T) error {
 func (s *Store) FireAllTimers(domain TimeDomain) error { return s.expire(domain, s.latest[domain]) }
 
 func (s *Store) expire(domain TimeDomain, now instant.T) error {
-	for _, t := range s.tables {
+	for _, t := range s.declarations {
 		if t.describe().domain == domain {
 			if err := t.expire(now); err != nil {
 				return err
@@ -137,60 +168,11 @@ func (s *Store) expire(domain TimeDomain, now instant.T) error {
 	return nil
 }
 
-// EvictIfFull moves each table's entries to the disk if its cache is full. Entries that the tables have returned
-// are invalid afterwards.
-func (s *Store) EvictIfFull() {
-	if s.Disk != nil {
-		for _, t := range s.tables {
-			t.evictIfFull()
-		}
-	}
-}
-
-// Snapshot freezes the content of all tables. The function that it returns writes that content, on any goroutine.
-// Call that function once, and let it return before the next Snapshot or Close.
-func (s *Store) Snapshot() func(ChunkWriter) error {
-	s.version++
-	var writers []func(ChunkWriter) error
+// Close removes the store's files, but for those of its last snapshots, which a restore may use.
+func (s *Store) Close() {
+	heap.remove(s)
 	for _, t := range s.tables {
-		writers = append(writers, t.beginSnapshot())
+		t.close()
 	}
-	return func(write ChunkWriter) (err error) {
-		for _, writeTable := range writers {
-			// Every table's function runs even after an error, since it may have a View to close.
-			err = errors.Join(err, writeTable(func(table string, records []byte, keys int) error {
-				if err != nil {
-					return errSkipped
-				}
-				return write(table, records, keys)
-			}))
-		}
-		return err
-	}
-}
-
-var errSkipped = errors.New("the other tables were left out")
-
-// Load restores a chunk of the named table. It takes only the records that belong to the task with this index
-// among tasks, so the parallelism may differ from that of the snapshot.
-func (s *Store) Load(name string, records []byte, index, tasks int, scheme javahash.Scheme) error {
-	t := s.table(name)
-	return EachRecord(records, func(r Record) error {
-		if r.Task(tasks, scheme) != index {
-			return nil
-		}
-		if err := t.load(r); err != nil {
-			return fmt.Errorf("state %q does not fit its type: %w; keep the type, or give the state another name", name, err)
-		}
-		t.evictIfFull()
-		return nil
-	})
-}
-
-// Close releases the disk.
-func (s *Store) Close() error {
-	if s.Disk == nil {
-		return nil
-	}
-	return s.Disk.Close()
+	s.tables = nil
 }

@@ -76,6 +76,23 @@ func Append(buf []byte, v value.Value) []byte {
 	}
 }
 
+// AppendCompactInt adds a number in the shortest form that MessagePack has for it, unless it is below -32. It is for
+// keyed state, and a [Decoder] cannot read it.
+func AppendCompactInt(buf []byte, n int64) []byte {
+	const mpUint8, mpUint16, mpUint32 = 0xcc, 0xcd, 0xce
+	switch {
+	case n >= -32 && n < 128:
+		return append(buf, byte(n))
+	case n < 0 || n > math.MaxUint32:
+		return be.AppendUint64(append(buf, mpInt64), uint64(n))
+	case n <= math.MaxUint8:
+		return append(buf, mpUint8, byte(n))
+	case n <= math.MaxUint16:
+		return be.AppendUint16(append(buf, mpUint16), uint16(n))
+	}
+	return be.AppendUint32(append(buf, mpUint32), uint32(n))
+}
+
 // AppendAll adds the values to buf, one after another.
 func AppendAll(buf []byte, values []value.Value) []byte {
 	for _, v := range values {

@@ -37,6 +37,9 @@ func HasRole() bool {
 	})
 }
 
+// StateDir is the subdirectory of Spec.PidDir that has the files of keyed state, in a directory for each task.
+const StateDir = "state"
+
 // WorkDir is the subdirectory of Spec.PidDir in which shell children run, if they do not run in the resources
 // directory.
 const WorkDir = "work"

@@ -42,9 +42,8 @@ func (c *coordinator) takeCheckpoints() error {
 		if err := c.afterCheckpoint(m, request); err != nil || stopping {
 			return cmp.Or(err, errFinalCheckpoint)
 		}
-		_, bytes := m.Size()
 		untilDue := c.interval - time.Since(began)
-		if err := c.awaitNextCheckpoint(minPauseAfter(took, previousDuration, bytes), untilDue); err != nil {
+		if err := c.awaitNextCheckpoint(minPauseAfter(took, previousDuration, m.NewBytes()), untilDue); err != nil {
 			return err
 		}
 		previousDuration = took
@@ -95,7 +94,10 @@ func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoin
 		c.stats.Imported = false
 	})
 	c.broadcast()
-	c.prune(ctx, c.retained)
+	// The next attempt finds what is missing among the workers' local files, and writes it again.
+	if err := c.prune(ctx, c.retained); errors.Is(err, checkpoint.ErrDamaged) {
+		return nil, &attemptFailure{cause: err.Error()}
+	}
 	if c.superseded != "" && len(c.retained) == checkpoint.Retained {
 		c.removeSuperseded(ctx)
 	}
@@ -146,10 +148,15 @@ func allEnded(m *checkpoint.Manifest) bool {
 	return !slices.ContainsFunc(m.Snapshots, func(p checkpoint.TaskSnapshot) bool { return !p.Ended })
 }
 
-func (c *coordinator) prune(ctx context.Context, keep []int64) {
-	if err := c.log.Prune(ctx, keep); err != nil && c.ctx.Err() == nil {
+// prune reports its error, and also returns it.
+func (c *coordinator) prune(ctx context.Context, keep []int64) error {
+	err := c.log.Prune(ctx, keep)
+	if errors.Is(err, checkpoint.ErrDamaged) {
+		c.participant.Report(fmt.Errorf("checkpoints: %w", err))
+	} else if err != nil && c.ctx.Err() == nil {
 		c.participant.Report(fmt.Errorf("cannot remove old checkpoints: %w", err))
 	}
+	return err
 }
 
 // removeSuperseded deletes the checkpoints of an earlier submit, now that this topology has a full set of its own.

@@ -63,7 +63,7 @@ func (c *coordinator) claim() (err error) {
 		c.participant.Report(fmt.Errorf("checkpoint %d is damaged, so the topology goes back to checkpoint %d, and sinks may get again what came after that: %w", id, c.command.Base, why))
 	}
 	clear(c.damaged)
-	c.prune(ctx, keep)
+	_ = c.prune(ctx, keep) // The restore deals with missing files.
 	return nil
 }
 

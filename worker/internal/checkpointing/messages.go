@@ -10,8 +10,8 @@ import (
 type message struct {
 	// The JSON names carry a version. In a rolling update, workers of different versions do not understand each
 	// other, and wait until the old ones have been replaced.
-	Command *command `json:"orders.2,omitempty"`
-	Status  *status  `json:"status.2,omitempty"`
+	Command *command `json:"orders.3,omitempty"`
+	Status  *status  `json:"status.3,omitempty"`
 }
 
 // command is all that the coordinator currently wants of a participant.

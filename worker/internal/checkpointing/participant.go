@@ -188,6 +188,9 @@ func (p *Participant) handleCommand(cmd command) {
 	if !cmd.Imported {
 		p.status.Complete = max(p.status.Complete, cmd.Base)
 	}
+	if cmd.Started {
+		p.Graph.SetStateful(cmd.Traits.Stateful)
+	}
 	p.attempt.command.Store(&cmd)
 	if cmd.Canceled {
 		p.attempt.cancel()

@@ -238,9 +238,13 @@ func (a *barrierAligner) passBarrier() (err error) {
 	if err != nil {
 		return err
 	}
-	inFlightDone, writeState := make(chan []flow.InFlightTuple, 1), a.store.Snapshot()
+	inFlightDone, flushState := make(chan []flow.InFlightTuple, 1), a.store.Snapshot()
 	a.saveSnapshot(a.instanceCtx, a.attempt, id, snapshot, func(snapshot *checkpoint.TaskSnapshot, writeChunk state.ChunkWriter) error {
-		if err := errors.Join(writeState(writeChunk), writeLetters(writeChunk)); err != nil {
+		tables, err := flushState()
+		if err == nil {
+			err = a.uploader.upload(a.instanceCtx, id, tables, snapshot)
+		}
+		if err := errors.Join(err, writeLetters(writeChunk)); err != nil {
 			return err
 		}
 		select {

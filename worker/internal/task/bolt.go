@@ -54,8 +54,9 @@ type bolt struct {
 	// skipsWarmUp says that the bolt does not get all of its tuples. See withoutWarmUp.
 	skipsWarmUp bool
 
-	// These belong to the current instance. barriers and failures are nil without checkpoints.
+	// These belong to the current instance. All but timers are nil without checkpoints.
 	timers   *timerService
+	uploader *stateUploader
 	barriers *barrierAligner
 	failures *failureHandler
 }

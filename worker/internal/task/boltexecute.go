@@ -4,6 +4,7 @@ import (
 	"runtime"
 
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/topology"
 )
 
@@ -26,6 +27,9 @@ func (b *bolt) processBatch(code topology.Bolt) (err error) {
 	if !b.loaded {
 		if b.hotKeys != nil {
 			b.hotKeys.sample(b.pendingInputs, batch, started)
+		}
+		if batch.Len() > 0 {
+			b.store.Prefetch(batch.Len(), func(keys []state.Key) []state.Key { return b.pendingInputs.AppendKeys(keys, batch) })
 		}
 		cursor.Load(batch, started)
 		b.loaded = true

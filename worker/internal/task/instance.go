@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/lsm"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/topology"
 )
 
@@ -89,9 +93,8 @@ func (t *Task) open(instanceCtx context.Context, instance any) error {
 		return fmt.Errorf("%T is a topology.Committer, and would never be asked to commit what it gets; call the topology's ExactlyOnce, or set %s", instance, conf.ExactlyOnce.Name)
 	}
 	if !t.component.IsSpout() {
-		if err := t.openStore(); err != nil {
-			return err
-		}
+		dir := filepath.Join(t.env.Info.PidDir, workerlink.StateDir, strconv.Itoa(t.id))
+		t.store = &state.Store{Dir: lsm.Dir(dir), MaxBytes: t.code.StateBytes, Wake: t.notifier.Interrupt}
 		defer t.store.EndDeclarations()
 		defer t.declareState()
 		if _, builtIn := instance.(taskinfo.Pipelined); builtIn {
@@ -135,23 +138,10 @@ func (t *Task) declareState() {
 	}
 }
 
-func (t *Task) openStore() (err error) {
-	t.store = &state.Store{}
-	if t.code.OpenDisk != nil {
-		t.store.Disk, err = t.code.OpenDisk(t.env.Info.PidDir)
-		if err != nil {
-			return fmt.Errorf("cannot open the disk for keyed state: %w", err)
-		}
-	}
-	return nil
-}
-
 func (t *Task) closeStore() {
 	t.saving.Wait()
 	if t.store != nil {
-		if err := catchPanic(t.store.Close); err != nil {
-			t.errors.Report(fmt.Errorf("cannot close the disk of keyed state: %w", err))
-		}
+		t.store.Close()
 		t.store = nil
 	}
 }

@@ -32,6 +32,10 @@ func (b *bolt) restore(instanceCtx context.Context, instance any) ([]flow.InFlig
 	r.committer, _ = instance.(topology.Committer)
 	snapshots := b.attempt.SnapshotsOf(b.component.ID)
 	b.needsFinalFlush = len(snapshots) == 0 || slices.ContainsFunc(snapshots, func(p checkpoint.TaskSnapshot) bool { return !p.Ended })
+	b.uploader = &stateUploader{attempt: b.attempt, dir: b.store.Dir}
+	if err := r.adoptFiles(snapshots); err != nil {
+		return nil, err
+	}
 	for _, snapshot := range snapshots {
 		if err := r.restoreSnapshot(snapshot); err != nil {
 			return nil, err
@@ -52,7 +56,7 @@ func (b *bolt) restore(instanceCtx context.Context, instance any) ([]flow.InFlig
 // restoreSnapshot takes this task's share of what one task has saved. If the parallelism and the hash are unchanged,
 // that is all of its own snapshot and nothing of the others.
 func (r *restorer) restoreSnapshot(snapshot checkpoint.TaskSnapshot) error {
-	if snapshot.Tasks == r.own.Tasks && snapshot.Hash == r.own.Hash && snapshot.Index != r.own.Index {
+	if r.hasSameLayout(snapshot) && snapshot.Index != r.own.Index {
 		return nil
 	}
 	if len(snapshot.Positions) > 0 {
@@ -62,10 +66,15 @@ func (r *restorer) restoreSnapshot(snapshot checkpoint.TaskSnapshot) error {
 	// Transactions and dead letters have no key, so each snapshot's go to one task.
 	inherits := snapshot.Index%r.own.Tasks == r.own.Index
 	for _, chunk := range snapshot.Chunks {
-		if chunk.Table == checkpoint.DeadLettersTable && !inherits {
+		if chunk.Sorted || chunk.Table == checkpoint.DeadLettersTable && !inherits {
 			continue
 		}
-		if err := r.load(chunk); err != nil {
+		if err := r.loadPlain(chunk); err != nil {
+			return err
+		}
+	}
+	if !r.hasSameLayout(snapshot) {
+		if err := r.repartition(snapshot); err != nil {
 			return err
 		}
 	}
@@ -82,14 +91,26 @@ func (r *restorer) restoreSnapshot(snapshot checkpoint.TaskSnapshot) error {
 	return commit(r.committer, topology.Value(v))
 }
 
-func (r *restorer) load(chunk checkpoint.Chunk) error {
+func (r *restorer) hasSameLayout(snapshot checkpoint.TaskSnapshot) bool {
+	return snapshot.Tasks == r.own.Tasks && snapshot.Hash == r.own.Hash
+}
+
+func (r *restorer) share() state.Share {
+	return state.Share{Index: r.own.Index, Tasks: r.own.Tasks, Scheme: r.own.Hash}
+}
+
+func (r *restorer) read(chunk checkpoint.Chunk) ([]byte, error) {
+	if err := context.Cause(r.instanceCtx); err != nil {
+		return nil, err
+	}
+	return r.attempt.BaseLog.ReadChunk(r.instanceCtx, r.attempt.Base.ID, chunk)
+}
+
+func (r *restorer) loadPlain(chunk checkpoint.Chunk) error {
 	if chunk.Table != checkpoint.DeadLettersTable && chunk.Table != checkpoint.InFlightTable && !r.store.HasTable(chunk.Table) {
 		return r.checkDroppable(r.attempt, fmt.Sprintf("the state %q", chunk.Table))
 	}
-	if err := context.Cause(r.instanceCtx); err != nil {
-		return err
-	}
-	records, err := r.attempt.BaseLog.ReadChunk(r.instanceCtx, r.attempt.Base.ID, chunk)
+	records, err := r.read(chunk)
 	switch {
 	case err != nil:
 		return err
@@ -98,12 +119,14 @@ func (r *restorer) load(chunk checkpoint.Chunk) error {
 	case chunk.Table == checkpoint.InFlightTable:
 		return state.EachRecord(records, r.loadInFlight)
 	}
-	return r.store.Load(chunk.Table, records, r.own.Index, r.own.Tasks, r.own.Hash)
+	return state.EachRecord(records, func(record state.Record) error {
+		return r.store.Load(chunk.Table, r.share(), record.Key, record.Value, record.Due)
+	})
 }
 
 func (r *restorer) loadInFlight(record state.Record) error {
-	if record.Task(r.own.Tasks, r.own.Hash) != r.own.Index {
-		return nil
+	if key, err := state.ParseKey(record.Key); err != nil || !r.share().Has(key) {
+		return err
 	}
 	t, err := decodeInFlight(record.Value, r.component)
 	if errors.Is(err, errUnreadStream) {

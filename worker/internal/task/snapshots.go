@@ -11,7 +11,11 @@ import (
 )
 
 func (t *Task) newSnapshot() checkpoint.TaskSnapshot {
-	return checkpoint.TaskSnapshot{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
+	snapshot := checkpoint.TaskSnapshot{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
+	if t.store != nil && t.store.IsUsed() {
+		snapshot.Hash = t.env.Net.SchemeOf(t.component)
+	}
+	return snapshot
 }
 
 // saveSnapshot calls write on a goroutine of its own, while the task runs on. It then reports the snapshot, or fails

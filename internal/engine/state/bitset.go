@@ -1,0 +1,32 @@
+package state
+
+import (
+	"iter"
+	"math/bits"
+)
+
+// A bitset has a bit for each entry of a table.
+type bitset []uint64
+
+func (b bitset) has(id uint32) bool { return int(id>>6) < len(b) && b[id>>6]&(1<<(id&63)) != 0 }
+func (b bitset) set(id uint32)      { b[id>>6] |= 1 << (id & 63) }
+func (b bitset) unset(id uint32)    { b[id>>6] &^= 1 << (id & 63) }
+
+func (b bitset) count() (n int) {
+	for _, word := range b {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
+
+func (b bitset) all() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for i, word := range b {
+			for ; word != 0; word &= word - 1 {
+				if !yield(uint32(i<<6 | bits.TrailingZeros64(word))) {
+					return
+				}
+			}
+		}
+	}
+}
