@@ -68,6 +68,17 @@ func TestHeapOptionBecomesTheMemoryLimit(t *testing.T) {
 	}
 }
 
+func TestARestartedWorkerFindsTheFilesOfItsState(t *testing.T) {
+	h := newHost(t, conf.Config{})
+	script := `state=$(dirname "$GALE_WORKER_SPEC")/pids/state; mkdir -p "$state"; echo >>"$state/file"; echo "starts $(wc -l <"$state/file")"; exit 1`
+	h.assign(h.offer("t", "", h.scriptJar(script, jar.Contents{})))
+	if got := h.numbers("t", "starts", 2); got[1] != 2 {
+		t.Errorf("got %v", got)
+	}
+	h.assign()
+	h.until("the files are gone", func() bool { return len(h.files("state/*"))+len(h.files("workers/*")) == 0 })
+}
+
 func TestLogsOfACrashLoopRotateAndExpire(t *testing.T) {
 	h := newHost(t, conf.Config{conf.LogRotationSizeMB.Name: 1})
 	dir := artifacts.Dir(h.cfg, "t", h.port)

@@ -9,12 +9,14 @@ import (
 
 	"github.com/gale/gale/supervisor/internal/code"
 	"github.com/gale/gale/supervisor/internal/isolation"
+	"github.com/gale/gale/supervisor/internal/localdir"
 	"github.com/gale/gale/supervisor/internal/worker"
 	"github.com/gale/gale/supervisor/internal/workerruntime"
 )
 
 // Cleaner cleans up after workers that have ended. It logs what it cannot delete, and goes on.
 type Cleaner struct {
+	Dir       localdir.Dir
 	Workers   *worker.Registry
 	Runtimes  workerruntime.Set
 	Isolation *isolation.Policy

@@ -132,7 +132,7 @@ func assemble(h host, nimbus *nimbusclient.Client, state *cluster.State, thriftP
 	spool := errorspool.New(errorspool.Options{
 		Dir: h.dir.ErrorSpool(), NodeID: id, Host: h.name, State: state, NextSerial: workers.NextSerial, Log: log,
 	})
-	cleaner := &cleanup.Cleaner{Workers: workers, Runtimes: runtimes, Isolation: h.isolation, Code: cache, Log: log}
+	cleaner := &cleanup.Cleaner{Dir: h.dir, Workers: workers, Runtimes: runtimes, Isolation: h.isolation, Code: cache, Log: log}
 	launcher := &launch.Launcher{
 		Conf: cfg, NodeID: id, Workers: workers, Runtimes: runtimes, Isolation: h.isolation, Code: cache, Cleaner: cleaner, Log: log,
 	}

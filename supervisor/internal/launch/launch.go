@@ -146,6 +146,7 @@ func (l *Launcher) start(ctx context.Context, launch workerruntime.Launch, env [
 	if err != nil {
 		return nil, err
 	}
+	l.Cleaner.ReturnState(w)
 	newCmd := func() *exec.Cmd {
 		cmd := exec.Command(command.Program, command.Args...)
 		cmd.Dir = command.Dir

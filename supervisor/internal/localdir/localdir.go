@@ -7,6 +7,7 @@
 //		code/         the downloaded topologies
 //		errors/       the error spool
 //		workers/ID/   one worker's record, process identity and spec
+//		state/PORT/   the keyed state of a worker that is being restarted
 //		users/NAME/   one account's checkpoints and Python environments, if workers run as their owners
 //
 // The files that stock workers read lie outside it, where a Java supervisor would keep them.
@@ -21,6 +22,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -55,6 +57,11 @@ func (d Dir) Workers() string { return d.join("workers") }
 // Worker returns the directory of one worker.
 func (d Dir) Worker(id string) string { return filepath.Join(d.Workers(), id) }
 
+// KeptState returns where the keyed state of a slot's worker lies between its end and the start of the next.
+func (d Dir) KeptState(port int32) string {
+	return filepath.Join(d.join("state"), strconv.Itoa(int(port)))
+}
+
 // User returns the directory for the files of one account that outlast its workers.
 func (d Dir) User(name string) string { return filepath.Join(d.join("users"), name) }
 
@@ -84,6 +91,10 @@ func Lock(stormLocalDir string) (Dir, io.Closer, error) {
 		return "", nil, err
 	} else if !ok {
 		return "", nil, fmt.Errorf("another supervisor uses %s; stop it, or give this one another %s", dir, conf.StormLocalDir.Name)
+	}
+	// It is not known whose state an earlier supervisor has left.
+	if err := os.RemoveAll(dir.join("state")); err != nil {
+		return "", nil, errors.Join(err, lock.Close())
 	}
 	return dir, lock, nil
 }

@@ -43,6 +43,8 @@ type runner struct {
 	// stepDone delivers the continuation of the background step. It is nil if no step is under way.
 	stepDone   chan func()
 	blobUpdate *blobUpdate
+	// keptState is the assignment whose last worker's state may be set aside, or nil.
+	keptState *worker.Assignment
 }
 
 func newRunner(o *Options, goroutines *sync.WaitGroup, draining <-chan struct{}) *runner {
@@ -120,6 +122,10 @@ func (r *runner) run(ctx context.Context) {
 		idle := r.machine.Empty() && wanted.Job() == slot.Job{}
 		r.mu.Unlock()
 		wanted = r.profiles.SyncDumps(ctx, wanted, r.worker)
+		if r.keptState != nil && r.keptState.Job() != wanted.Job() {
+			r.Cleaner.DropState(r.keptState.Port)
+			r.keptState = nil
+		}
 
 		switch action {
 		case slot.Launch:
@@ -231,6 +237,9 @@ func (r *runner) reap(ctx context.Context, w *worker.Worker, exit process.Exit) 
 	r.Errors.Add(record.Assignment, worker.ReadUnsentErrors(w.Dir)...)
 	if r.Isolation.OOMKilled(w.Port) {
 		exit.Reason += ", after its control group ran out of memory (see " + conf.CgroupMemoryMB.Name + ")"
+	}
+	if record.Job() == r.assignment().Job() && r.Cleaner.KeepState(w) {
+		r.keptState = &record.Assignment
 	}
 	r.Cleaner.RemoveWorker(w)
 	if r.timedOut {
