@@ -2,7 +2,7 @@ version: "2"
 
 run:
   relative-path-mode: gomod
-  build-tags: [corpus, pebblegozstd]
+  build-tags: [corpus]
 
 linters:
   default: standard

@@ -4,9 +4,6 @@ MYPY_VERSION := 2.5.0
 ESLINT_VERSION := 9.39.5
 ESLINT_PACKAGES := eslint@$(ESLINT_VERSION) @eslint/js@$(ESLINT_VERSION) eslint-plugin-jsdoc@50.8.0 globals@17.15.1
 
-# Pebble would otherwise compile a C library for a compression that gale does not use.
-export GOFLAGS += -tags=pebblegozstd
-
 LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # A shared cache would replay findings with the paths of another checkout.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint

@@ -62,15 +62,29 @@ func ExpireAfter(d time.Duration) StateOption {
 // V is saved as MessagePack, with struct fields by name, so fields can be added and removed later. NewState panics if
 // V has something that would be lost that way: a field that is not exported, an interface, a channel or a function.
 func NewState[V any](task *Task, name string, options ...StateOption) *State[V] {
-	s, clock := &State[V]{store: task.store()}, state.NoTimers
-	for _, option := range options {
-		s.ttl, clock = option.ttl, state.ProcessingTime
+	var s *State[V]
+	s = newState(task, name, options, func(e *state.Entry[V]) { s.table.Remove(e) })
+	return s
+}
+
+// newState calls expire for each entry whose time to live is over.
+func newState[V any](task *Task, name string, options []StateOption, expire func(*state.Entry[V])) *State[V] {
+	s, clock := &State[V]{store: task.store(), ttl: ttlOf(options)}, state.NoTimers
+	if s.ttl != 0 {
+		clock = state.ProcessingTime
 	}
 	s.table = newTable(task, name, clock, func(e *state.Entry[V], _ instant.T) error {
-		s.table.Remove(e)
+		expire(e)
 		return nil
 	})
 	return s
+}
+
+func ttlOf(options []StateOption) (ttl time.Duration) {
+	for _, option := range options {
+		ttl = option.ttl
+	}
+	return ttl
 }
 
 func (t *Task) store() *state.Store {
@@ -94,8 +108,15 @@ func must(ok bool, otherwise string) {
 
 // At returns a pointer to the key's value, to read and change. A new key gets the zero value. The pointer is valid
 // until the bolt's method returns, or ranges over any state.
-func (s *State[V]) At(key Key) *V {
-	e := s.table.Edit(state.Key(key))
+func (s *State[V]) At(key Key) *V { return s.edit(key, nil) }
+
+// edit is At. It saves the look-up if the caller has found the key's entry.
+func (s *State[V]) edit(key Key, e *state.Entry[V]) *V {
+	if e == nil {
+		e = s.table.Edit(state.Key(key))
+	} else {
+		s.table.MarkChanged(e)
+	}
 	if s.ttl != 0 {
 		s.table.SetDue(e, s.store.Times[state.ProcessingTime].Add(s.ttl))
 	}

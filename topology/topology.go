@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -48,16 +47,9 @@ func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
 func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 	s := t.add(id, model.Bolt, newBolt != nil, func() any { return newBolt() })
 	s.c.MayHaveState = true
-	if bolt, ok := asWindowed(newBolt); ok {
-		windows := bolt.windows()
-		s.c.NeedsCheckpoints, s.c.EventTime = true, windows.clock == EventTime
-		errs := bolt.validate()
-		for _, err := range errs {
-			(*blueprint.Blueprint)(t).AddError(fmt.Errorf("bolt %q: %w", id, err))
-		}
-		if len(errs) == 0 {
-			s.c.Windows = windows.describe()
-		}
+	if op, ok := asOperator(newBolt); ok {
+		s.c.NeedsCheckpoints, s.c.Validate = true, op.validate
+		op.declare(s.c)
 	}
 	return &BoltSpec{s}
 }

@@ -1,15 +1,15 @@
 package topology
 
 import (
-	"errors"
-	"reflect"
 	"time"
 
+	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/engine/window"
 	"github.com/gale/gale/internal/model"
 )
 
-// LateStream is the stream on which a windowed bolt emits the tuples whose windows have already closed. For that, the
+// LateStream is the stream on which a window or a join emits the tuples that come after the watermark has passed them.
+// For that, the
 // bolt must declare the stream with the fields of its input, and another bolt must read it. Otherwise late tuples
 // become dead letters. The bolt's metric "late" counts them in both cases.
 const LateStream = "late"
@@ -23,6 +23,7 @@ type Windows struct {
 	rule     window.Spec
 	clock    Clock
 	lateness time.Duration
+	early    time.Duration
 }
 
 // Tumbling returns windows of one size that follow each other without overlap, counted from midnight UTC on 1 January
@@ -63,13 +64,22 @@ func (w Windows) AllowedLateness(d time.Duration) Windows {
 	return w
 }
 
-// Window describes a window of one key that has closed.
+// EarlyResults also emits windows that are still open, at most this long after they have changed, by the wall clock.
+// [Window.Early] marks those results. Each has all tuples so far, so a sink should overwrite it with the next.
+func (w Windows) EarlyResults(every time.Duration) Windows {
+	w.early = every
+	return w
+}
+
+// Window describes a window of one key that is emitted.
 type Window struct {
 	Key Key
 	// Start is in the window and End is not. Both are zero in a window by count.
 	Start, End time.Time
 	// Count is the number of its tuples.
 	Count int64
+	// Early says that the window is still open. See [Windows.EarlyResults].
+	Early bool
 }
 
 // Aggregate folds a window's tuples into one value of type A as they arrive, so that no tuple is kept. That value is
@@ -77,7 +87,8 @@ type Window struct {
 type Aggregate[A any] struct {
 	// Add folds a tuple into a window's value, which is zero at first. Without it, windows are only counted.
 	Add func(sum *A, in Tuple) error
-	// Merge folds a later session into an earlier one, when a tuple joins the two. Other windows do not need it.
+	// Merge folds the value of later tuples into that of earlier ones. Sessions need it, since a tuple can join two.
+	// With it, sliding windows add each tuple only once, to a pane, and merge their panes when they close.
 	Merge func(earlier *A, later A)
 	// Emit is called when a window closes. Emits in event time have the window's last instant.
 	// An error crashes the task, and a window that keeps failing becomes a dead letter.
@@ -90,47 +101,25 @@ type Aggregate[A any] struct {
 //
 // Invalid windows or an invalid aggregate are an error of the topology, which its run or submit returns.
 func Windowed[A any](windows Windows, aggregate Aggregate[A]) func() Bolt {
-	return windowedFactory(func() Bolt { return &windowed[A]{Windows: windows, Aggregate: aggregate} }).newBolt
+	return operatorFactory(func() operator { return &windowed[A]{Windows: windows, Aggregate: aggregate} }).newBolt
 }
 
-// validate returns all that is wrong with the windows and their aggregate.
-func (w *windowed[A]) validate() (errs []error) {
+func (w Windows) validate() (p problems) {
 	if err := w.rule.Check(); err != nil {
-		errs = append(errs, err)
+		p = append(p, err)
 	}
-	require := func(ok bool, otherwise string) {
-		if !ok {
-			errs = append(errs, errors.New(otherwise))
-		}
-	}
-	require(w.Emit != nil, "the aggregate needs an Emit")
-	require(w.clock != byCount || w.rule.Offset == 0, "windows by count take no offset")
-	require(!w.rule.Session || w.Add == nil || w.Merge != nil, "session windows need a Merge")
-	require(w.lateness == 0 || w.lateness > 0 && w.clock == EventTime, "an allowed lateness needs event time, and cannot be negative")
-	return errs
+	p.require(w.clock != byCount || w.rule.Offset == 0, "windows by count take no offset")
+	p.require(w.lateness == 0 || w.lateness > 0 && w.clock == EventTime, "an allowed lateness needs event time, and cannot be negative")
+	p.require(w.early >= 0, "the time between early results cannot be negative")
+	return p
 }
 
-// windowedBolt is any instantiation of windowed.
-type windowedBolt interface {
-	windows() Windows
-	validate() []error
-}
-
-// windowedFactory makes every result of Windowed a value of one method, by which asWindowed recognizes it.
-type windowedFactory func() Bolt
-
-func (f windowedFactory) newBolt() Bolt { return f() }
-
-// asWindowed returns an instance of the bolt, if newBolt comes from Windowed. It calls no other constructor, since
-// that may work only in a worker.
-func asWindowed(newBolt func() Bolt) (windowedBolt, bool) {
-	if newBolt == nil || reflect.ValueOf(newBolt).Pointer() != reflect.ValueOf(windowedFactory(nil).newBolt).Pointer() {
-		return nil, false
+func (w Windows) declare(c *blueprint.Component) {
+	c.EventTime = w.clock == EventTime
+	if len(w.validate()) == 0 {
+		c.Windows = w.describe()
 	}
-	return newBolt().(windowedBolt), true
 }
-
-func (w Windows) windows() Windows { return w }
 
 // describe tells gale replay how far back the windows reach, if that is known.
 func (w Windows) describe() *model.Windows {

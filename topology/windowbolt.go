@@ -1,80 +1,105 @@
 package topology
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/window"
+	"github.com/gale/gale/internal/model"
 )
 
 // windowed is the bolt that Windowed makes. It keeps the open windows of each key in keyed state.
 type windowed[A any] struct {
 	Windows
 	Aggregate[A]
-	task      *Task
-	store     *state.Store
-	table     *state.Table[window.KeyWindows[A]]
-	late      *Metric
-	emitsLate bool
+	eventTimeInput
+	task  *Task
+	table *state.Table[window.KeyWindows[A]]
+	// earlyTimers is nil without early results.
+	earlyTimers *state.Table[struct{}]
+	// usesPanes says that tuples go to panes, and not to each of their windows.
+	usesPanes bool
+	clone     func(A) A
 }
 
+func (w *windowed[A]) validate([]model.Input) []error {
+	p := w.Windows.validate()
+	p.require(w.Emit != nil, "the aggregate needs an Emit")
+	p.require(!w.rule.Session || w.canMerge(), "session windows need a Merge")
+	return p
+}
+
+func (w *windowed[A]) canMerge() bool { return w.Add == nil || w.Merge != nil }
+
 func (w *windowed[A]) Open(task *Task) error {
-	// The submit has checked this, unless the user has wrapped the constructor in another.
-	if err := errors.Join(w.validate()...); err != nil {
+	if err := validateInTask(w, task); err != nil {
 		return err
 	}
 	const name = "windows"
-	w.task = task
-	w.store = task.store()
-	w.emitsLate = task.info().IsRead(LateStream)
+	w.task, w.store = task, task.store()
 	if w.clock == byCount {
 		w.table = newTable[window.KeyWindows[A]](task, name, state.NoTimers, nil)
 	} else {
 		w.table = newTimedTable(task, name, w.clock, w.close)
 	}
 	if w.clock == EventTime {
-		w.late = task.Metric("late")
+		w.eventTimeInput = newEventTimeInput(task)
 	}
+	if w.early > 0 {
+		w.earlyTimers = newTimedTable(task, "early results", ProcessingTime, w.emitEarly)
+	}
+	if w.clone == nil {
+		w.clone = state.Cloner[A]()
+	}
+	w.usesPanes = w.clock != byCount && !w.rule.Session && w.rule.Slide < w.rule.Size && w.canMerge() && w.lateness == 0 && w.early == 0
 	return nil
 }
 
-func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
+func (w *windowed[A]) Execute(in Tuple, out *Collector) (err error) {
 	var at, watermark instant.T
 	if w.clock == EventTime {
-		at, watermark = flow.Tuple(in).Time(), w.store.Times[state.EventTime]
+		watermark = w.watermark()
+		at, err = w.timeOf(in, w.rule.Margin(), out)
 		if at == 0 {
-			return fmt.Errorf("a tuple from %q has no event time; call SetTime before it is emitted", in.Component())
-		} else if !w.rule.Covers(at) {
-			out.Reject(in, errors.New("its event time, or one of its windows, lies outside the years 1678 to 2262"))
-			return nil
+			return err
 		}
 	}
-	e := w.table.Edit(flow.Tuple(in).Key())
+	key := flow.Tuple(in).Key()
+	e := w.table.Edit(key)
 	switch w.clock {
 	case ProcessingTime:
 		at = max(instant.Now(), w.store.Times[state.ProcessingTime])
 	case 0:
 		at = e.Value.CountTuple()
 	}
-	panes, late := e.Value.Assign(w.rule, at, w.expired(watermark), w.Merge)
-	reopened := len(panes) > 0 && panes[0].End <= watermark
-	for i := range panes {
+	// The code has changed since these panes were made.
+	for e.Value.Panes != nil && (!w.usesPanes || e.Value.Panes.Spec != w.rule) {
+		w.mergeNext(&e.Value)
+	}
+	if w.usesPanes {
+		return w.addToPane(e, in, at, watermark, out)
+	}
+	windows, late := e.Value.Assign(w.rule, at, w.expired(watermark), w.Merge)
+	reopened := len(windows) > 0 && windows[0].End <= watermark
+	for i := range windows {
 		if w.Add != nil {
-			if err := w.Add(&panes[i].Accumulator, in); err != nil {
+			if err := w.Add(&windows[i].Accumulator, in); err != nil {
 				// The tuple comes again, and must not be counted twice.
-				e.Value.Retract(panes[:i])
+				e.Value.Retract(windows[:i])
 				w.schedule(e)
 				return err
 			}
 		}
-		panes[i].Count, panes[i].Emitted = panes[i].Count+1, false
+		windows[i].Count, windows[i].Emitted = windows[i].Count+1, false
+		if w.early > 0 && !windows[i].Unreported {
+			windows[i].Unreported = true
+			w.scheduleEarly(key)
+		}
 	}
 	if late {
-		w.handleLate(in, watermark, out)
+		w.handleLateTuple(in, out)
 	}
 	switch {
 	case w.clock == byCount:
@@ -85,6 +110,59 @@ func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 		w.schedule(e)
 	}
 	return nil
+}
+
+func (w *windowed[A]) addToPane(e *state.Entry[window.KeyWindows[A]], in Tuple, at, watermark instant.T, out *Collector) (err error) {
+	if e.Value.Panes == nil {
+		e.Value.Panes = &window.Panes[A]{Spec: w.rule}
+	}
+	panes := e.Value.Panes
+	pane := panes.Assign(at, watermark)
+	if pane != nil && w.Add != nil {
+		err = w.Add(&pane.Accumulator, in)
+	}
+	switch {
+	case pane == nil:
+		w.handleLateTuple(in, out)
+	case err != nil:
+		panes.Retract()
+	default:
+		pane.Count++
+	}
+	if len(panes.List) == 0 {
+		e.Value.Panes = nil
+	}
+	w.schedule(e)
+	return err
+}
+
+func (w *windowed[A]) mergeNext(k *window.KeyWindows[A]) {
+	must(w.canMerge(), "the open windows were saved as panes, which only a Merge can join; give the aggregate its Merge back")
+	k.MergeNext(window.Merger[A]{Merge: w.Merge, Clone: w.clone})
+}
+
+func (w *windowed[A]) scheduleEarly(key state.Key) {
+	if timer := w.earlyTimers.Edit(key); timer.Due() == 0 {
+		w.earlyTimers.SetDue(timer, w.store.Times[state.ProcessingTime].Add(w.early))
+	}
+}
+
+func (w *windowed[A]) emitEarly(timer *state.Entry[struct{}], _ instant.T, out *Collector) (err error) {
+	key := w.earlyTimers.KeyOf(timer)
+	w.earlyTimers.Remove(timer)
+	e := w.table.Find(key)
+	for i := 0; e != nil && err == nil && i < len(e.Value.Windows); i++ {
+		open := &e.Value.Windows[i]
+		if open.Unreported && !open.Emitted {
+			// Emit may change what it gets, and the window goes on.
+			early := *open
+			early.Accumulator = w.clone(open.Accumulator)
+			err = w.emitWindow(Key(key), &early, true, out)
+		}
+		w.table.MarkChanged(e)
+		open.Unreported = false
+	}
+	return err
 }
 
 // closeOrCrash is close within Execute, where an error would fail just one tuple and lose the window.
@@ -102,31 +180,17 @@ func (w *windowed[A]) expired(watermark instant.T) instant.T {
 	return watermark.Add(-w.lateness)
 }
 
-func (w *windowed[A]) handleLate(in Tuple, watermark instant.T, out *Collector) {
-	w.late.Add(1)
-	if w.emitsLate {
-		out.Stream(LateStream).Emit(publicValues(flow.Tuple(in).Values())...)
-		return
-	}
-	why := fmt.Errorf("its windows had closed at the watermark %s; raise the delay of Watermarks, or set AllowedLateness", watermark.Time().Format(time.RFC3339Nano))
-	(*flow.Outbox)(out).Reject(flow.Tuple(in), flow.Late, why)
+func (w *windowed[A]) handleLateTuple(in Tuple, out *Collector) {
+	w.handleLate(in, out, "its windows had closed at", ", or set AllowedLateness")
 }
 
 // close emits a key's windows that have ended by now, and drops those that take no more tuples.
 func (w *windowed[A]) close(e *state.Entry[window.KeyWindows[A]], now instant.T, out *Collector) error {
-	for pane, ok := e.Value.TakeEnded(now); ok; pane, ok = e.Value.TakeEnded(now) {
-		closed := Window{Key: Key(w.table.KeyOf(e)), Count: pane.Count}
-		if w.clock != byCount {
-			closed.Start, closed.End = pane.Start.Time(), pane.End.Time()
-		}
-		if w.clock == EventTime {
-			(*flow.Outbox)(out).SetTime(pane.End - 1)
-		}
-		err := w.task.call(callback{
-			run:      func() error { return w.Emit(closed, pane.Accumulator, out) },
-			describe: func() (string, Value) { return closed.describe(pane.Accumulator) },
-		})
-		if err != nil {
+	for e.Value.Panes != nil && e.Value.Panes.NextEnd <= now {
+		w.mergeNext(&e.Value)
+	}
+	for ended, ok := e.Value.TakeEnded(now); ok; ended, ok = e.Value.TakeEnded(now) {
+		if err := w.emitWindow(Key(w.table.KeyOf(e)), &ended, false, out); err != nil {
 			return err
 		}
 	}
@@ -135,8 +199,22 @@ func (w *windowed[A]) close(e *state.Entry[window.KeyWindows[A]], now instant.T,
 	return nil
 }
 
+func (w *windowed[A]) emitWindow(key Key, stored *window.Window[A], early bool, out *Collector) error {
+	emitted := Window{Key: key, Count: stored.Count, Early: early}
+	if w.clock != byCount {
+		emitted.Start, emitted.End = stored.Start.Time(), stored.End.Time()
+	}
+	if w.clock == EventTime {
+		(*flow.Outbox)(out).SetTime(stored.End - 1)
+	}
+	return w.task.call(callback{
+		run:      func() error { return w.Emit(emitted, stored.Accumulator, out) },
+		describe: func() (string, Value) { return emitted.describe(stored.Accumulator) },
+	})
+}
+
 func (w *windowed[A]) schedule(e *state.Entry[window.KeyWindows[A]]) {
-	if len(e.Value.Windows) == 0 && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0 {
+	if len(e.Value.Windows) == 0 && e.Value.Panes == nil && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0 {
 		w.table.Remove(e)
 	} else if due := e.Value.Due(w.lateness); w.clock != byCount && e.Due() != due {
 		w.table.SetDue(e, due)

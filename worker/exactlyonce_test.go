@@ -296,7 +296,8 @@ func carryState(t *testing.T, parallelisms []int, hashes []string) {
 
 func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 	for _, files := range []string{"log/%012d", "data/%012d/*"} {
-		y := newWindowCountJob(t, 400)
+		y, localDir := newWindowCountJob(t, 400), t.TempDir()
+		t.Setenv("TMPDIR", localDir)
 		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			y.declare(top, 2).Set("topology.state.checkpoint.interval.ms", 10_000)
 			return func(t *testing.T, r testCluster) {
@@ -313,6 +314,7 @@ func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 				if err := os.WriteFile(paths[0], data, 0o600); err != nil {
 					t.Fatal(err)
 				}
+				removeAll(t, filepath.Join(localDir, "*", "state", "*", filepath.Base(paths[0])))
 				y.faults, y.random = 1, rand.New(rand.NewPCG(0, 0))
 				advanceClock(15 * time.Second)
 				wantError(t, r.errors(), fmt.Sprintf("checkpoint %d is damaged, so the topology goes back to checkpoint %d", last, last-1))
@@ -325,6 +327,49 @@ func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 			}
 		})
 	}
+}
+
+func removeAll(t *testing.T, pattern string) int {
+	paths, _ := filepath.Glob(pattern)
+	for _, path := range paths {
+		if err := os.RemoveAll(path); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return len(paths)
+}
+
+func TestIdleStateIsNotWrittenAgainUnlessItsFilesAreLost(t *testing.T) {
+	y, localDir := newWindowCountJob(t, 400), t.TempDir()
+	t.Setenv("TMPDIR", localDir)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		y.declare(top, 2)
+		return func(t *testing.T, r testCluster) {
+			chunks := filepath.Join(y.dir, "*", "data", "*", "*")
+			y.available.Add(50)
+			advanceClock(10 * time.Second)
+			before, _ := filepath.Glob(chunks)
+			advanceClock(10 * time.Second)
+			if after, _ := filepath.Glob(chunks); len(before) != 2 || !slices.Equal(before, after) || r.checkpoints().Keys != keys {
+				t.Errorf("the files %q have become %q, for %d keys", before, after, r.checkpoints().Keys)
+			}
+
+			// Only the local files can bring the state back now.
+			removeAll(t, filepath.Dir(chunks))
+			advanceClock(10 * time.Second)
+			wantError(t, r.errors(), "let nothing else remove old files")
+
+			// And now only the files that were written again.
+			if removeAll(t, filepath.Join(localDir, "*", "state", "*", "*")) == 0 {
+				t.Error("there is no local file")
+			}
+			y.faults, y.random = 1, rand.New(rand.NewPCG(0, 0))
+			advanceClock(10 * time.Second)
+			y.available.Store(y.length)
+			advanceClock(time.Minute)
+			y.verify(t)
+		}
+	})
 }
 
 func TestStateThatNewCodeLacksIsNotDroppedSilently(t *testing.T) {

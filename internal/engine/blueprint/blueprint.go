@@ -47,6 +47,8 @@ type Component struct {
 	PayloadTime, Decodes bool
 	// Reads are the fields that a connector's bolt needs of its inputs.
 	Reads []string
+	// Validate, if set, returns what is wrong with a window, a join or the like that has these inputs.
+	Validate func([]model.Input) []error
 	// Replays, if set, reports whether a spout can resume from a position.
 	Replays func() bool
 }
@@ -121,9 +123,18 @@ func (b *Blueprint) describe(askSpouts bool) (*model.Description, error) {
 	}
 	errs = append(errs, model.Validate(&d.Topology))
 	for _, c := range b.components {
-		errs = append(errs, c.checkChoosers(), c.checkEventTime(&d.Topology), d.Topology.RequireFields(&c.Component, c.Reads))
+		errs = append(errs, c.checkChoosers(), c.checkEventTime(&d.Topology), d.Topology.RequireFields(&c.Component, c.Reads), c.validate())
 	}
 	return d, errors.Join(errs...)
+}
+
+func (c *Component) validate() (all error) {
+	if c.Validate != nil {
+		for _, err := range c.Validate(c.Inputs) {
+			all = errors.Join(all, fmt.Errorf("bolt %q: %w", c.ID, err))
+		}
+	}
+	return all
 }
 
 func (c *Component) checkChoosers() error {
@@ -137,7 +148,7 @@ func (c *Component) checkChoosers() error {
 
 func (c *Component) checkEventTime(t *model.Topology) error {
 	if c.EventTime && !t.GetsWatermarks(c.ID) {
-		return fmt.Errorf("bolt %q has windows in event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
+		return fmt.Errorf("bolt %q goes by event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
 	}
 	if !c.PayloadTime {
 		return nil

@@ -56,7 +56,7 @@ func TestBadLocationsAreNamed(t *testing.T) {
 // A newer format is not damage: falling back would undo what the newer gale has committed.
 func TestANewerFormatStopsTheRestore(t *testing.T) {
 	dir := t.TempDir()
-	body := `{"format":2,"id":1,"parts":"otherwise"}`
+	body := `{"format":3,"id":1,"parts":"otherwise"}`
 	file := fmt.Sprintf("gale checkpoint %08x\n%s", crc32.Checksum([]byte(body), crc32.MakeTable(crc32.Castagnoli)), body)
 	if err := os.CopyFS(dir, fstest.MapFS{"log/000000000001": {Data: []byte(file)}}); err != nil {
 		t.Fatal(err)

@@ -75,7 +75,8 @@ func TestTreeFollowsAModelThroughStepsOfMerges(t *testing.T) {
 			t.Fatalf("round %d: %d of %d keys, in %d records", round, len(scanned), len(model), records)
 		}
 	}
-	if tree.Close(); midMerge < 2 {
+	tree.Close()
+	if midMerge < 2 {
 		t.Errorf("only %d rounds have ended within a merge", midMerge)
 	}
 }

@@ -5,9 +5,11 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/engine/valuewire"
 )
 
@@ -58,6 +60,39 @@ func (c *coder) decode(data []byte, into any) (err error) {
 		c.decoder = msgpack.NewDecoder(&c.reader)
 	}
 	return c.decoder.Decode(into)
+}
+
+// Cloner returns a function that copies a value so that the two share no memory. It is for one goroutine.
+func Cloner[V any]() func(V) V {
+	if isFlat(reflect.TypeFor[V]()) {
+		return func(v V) V { return v }
+	}
+	var c coder
+	return func(v V) (copied V) {
+		encoded, err := c.encode(&v)
+		check(err)
+		check(c.decode(encoded, &copied))
+		return copied
+	}
+}
+
+// isFlat reports whether assigning a value of this type copies all that can change of it.
+func isFlat(t reflect.Type) bool {
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[time.Time](), t.ConvertibleTo(reflect.TypeFor[value.Value]()):
+		return true
+	case kind == reflect.Array:
+		return isFlat(t.Elem())
+	case kind == reflect.Struct:
+		for field := range t.Fields() {
+			if !isFlat(field.Type) {
+				return false
+			}
+		}
+		return true
+	default:
+		return kind <= reflect.Complex128 || kind == reflect.String
+	}
 }
 
 // ownEncodings are the pairs of interfaces by which a type can encode itself, in the order in which the

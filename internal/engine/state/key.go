@@ -52,6 +52,20 @@ func (k Key) WithPart(part uint32) Key {
 // Part returns the number from WithPart.
 func (k Key) Part() uint32 { return k.part }
 
+// Widened returns the key with an Int64 in place of each field that is an Int32.
+func (k Key) Widened() Key {
+	widen := func(i int) value.Value {
+		if field := k.Field(i); field.Kind() == value.KindInt32 {
+			return value.Int64(field.Int())
+		}
+		return k.Field(i)
+	}
+	if k.form == formField {
+		return FieldKey(widen(0))
+	}
+	return FieldsKey(value.Collection(value.KindList, k.Len(), widen))
+}
+
 // Len is the number of fields.
 func (k Key) Len() int {
 	if k.form == formField {

@@ -63,6 +63,8 @@ type Info struct {
 	EmitRoom func() int
 	// Upcoming ranges, within Execute, over tuples that are sure to follow the current one. Their values are borrowed.
 	Upcoming iter.Seq[flow.InFlightTuple]
+	// RoutesByRange reports, within Execute, whether an Int32 key reaches the task of the equal Int64.
+	RoutesByRange func() bool
 	// GetsWatermarks says that watermarks reach this task.
 	GetsWatermarks bool
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"time"
+	"unsafe"
 
 	"github.com/gale/gale/internal/engine/value"
 )
@@ -93,6 +94,15 @@ func AppendCompactInt(buf []byte, n int64) []byte {
 	return be.AppendUint32(append(buf, mpUint32), uint32(n))
 }
 
+// AppendListHeader begins a list of n items in MessagePack's shortest form. It too is only for keyed state.
+func AppendListHeader(buf []byte, n int) []byte {
+	const mpFixArray = 0x90
+	if n < 16 {
+		return append(buf, mpFixArray|byte(n))
+	}
+	return appendSized(buf, mpArray32, n)
+}
+
 // AppendAll adds the values to buf, one after another.
 func AppendAll(buf []byte, values []value.Value) []byte {
 	for _, v := range values {
@@ -142,6 +152,11 @@ type Decoder struct {
 
 // Reset begins a frame.
 func (d *Decoder) Reset(frame []byte) { *d = Decoder{data: frame, items: len(frame)} }
+
+// ResetShared begins a frame that never changes, so that short strings can point into it.
+func (d *Decoder) ResetShared(frame []byte) {
+	*d = Decoder{data: frame, items: len(frame), chunk: unsafe.String(unsafe.SliceData(frame), len(frame))}
+}
 
 // Fail records an error, and skips the rest of the frame.
 func (d *Decoder) Fail(why string) {

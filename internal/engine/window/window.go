@@ -39,11 +39,8 @@ func (spec Spec) Check() error {
 	return nil
 }
 
-// Covers reports whether all windows of a time lie within the range of instant.T.
-func (spec Spec) Covers(at instant.T) bool {
-	margin := max(spec.Size, spec.Slide) + spec.Offset.Abs()
-	return at.InRange() && at.Add(-margin).InRange() && at.Add(margin).InRange()
-}
+// Margin is how far the windows of a time can reach from it.
+func (spec Spec) Margin() time.Duration { return max(spec.Size, spec.Slide) + spec.Offset.Abs() }
 
 // KeyWindows holds the open windows of one key, ordered by their starts. Checkpoints store it under the names in
 // its tags.
@@ -51,6 +48,8 @@ type KeyWindows[A any] struct {
 	Windows []Window[A] `msgpack:"open"`
 	// Seen counts the key's tuples, for windows by count.
 	Seen int64 `msgpack:"seen,omitempty"`
+	// Panes has the tuples of sliding windows that are not yet in Windows, or is nil.
+	Panes *Panes[A] `msgpack:"panes,omitempty"`
 }
 
 // Window is one open window. It includes Start and excludes End.
@@ -61,6 +60,8 @@ type Window[A any] struct {
 	Accumulator A         `msgpack:"sum"`
 	// Emitted marks a window that has been emitted, and has had no tuple since. It stays for the allowed lateness.
 	Emitted bool `msgpack:"emitted,omitempty"`
+	// Unreported marks a window that has had a tuple since its last early result. The key then has a timer for the next.
+	Unreported bool `msgpack:"unreported,omitempty"`
 }
 
 // CountTuple counts a tuple for windows by count, and returns the time that stands for its position.
@@ -79,7 +80,7 @@ func (k *KeyWindows[A]) Assign(spec Spec, at, closed instant.T, merge func(*A, A
 	if n := len(k.Windows); n > 0 && spec.Size == spec.Slide && k.Windows[n-1].Start <= at && at < k.Windows[n-1].End {
 		return k.Windows[n-1:], false
 	}
-	last := at.Add(-spec.Offset).Floor(spec.Slide).Add(spec.Offset)
+	last := spec.LastStart(at)
 	if end := last.Add(spec.Size); end <= at || end <= closed {
 		return nil, end > at
 	}
@@ -151,6 +152,9 @@ func (k *KeyWindows[A]) DropEnded(then instant.T) {
 
 // Due returns when the next window is to be emitted or dropped, or 0.
 func (k *KeyWindows[A]) Due(lateness time.Duration) (due instant.T) {
+	if k.Panes != nil {
+		due = k.Panes.NextEnd
+	}
 	for _, w := range k.Windows {
 		if !w.Emitted {
 			return instant.Earlier(due, w.End)

@@ -123,6 +123,9 @@ func (t *Task) open(instanceCtx context.Context, instance any) error {
 	}
 	if b, isBolt := t.role.(*bolt); isBolt {
 		info.Blame, info.Callbacks, info.Upcoming = b.blame, &b.callbacks, b.upcoming
+		info.RoutesByRange = func() bool {
+			return t.component.Count() == 1 || t.attempt != nil && t.env.Net.SchemeOf(t.component) == state.ByRange
+		}
 	} else if s, isSpout := t.role.(*spout); isSpout {
 		info.EmitRoom = s.emitRoom
 	}
