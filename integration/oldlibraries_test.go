@@ -36,6 +36,13 @@ spout.on('ack', m => { spout.collector.log('acked-' + m.id); spout.collector.syn
 const builder = storm.topologybuilder();
 builder.setSpout('source', spout);
 storm.submit(builder.createTopology(), {});`
+	// These are appended to a spout, and have it write without a command.
+	earlyEmit = `
+spout.initialize = (conf, context, done) => { done(); spout.emit({tuple: ['early']}, () => {}); };`
+	loggingTimer = `
+setInterval(() => spout.log('alive'), 100);`
+	printingTimer = `
+setInterval(() => console.log('alive'), 100);`
 	loggedSpout = `
 spouts: [{id: source, className: org.apache.storm.flux.wrappers.spouts.FluxShellSpout, constructorArgs: [[node, spout.js], [state]]}]
 bolts: [{id: log, className: org.apache.storm.flux.wrappers.bolts.LogInfoBolt}]
@@ -44,11 +51,15 @@ streams: [{from: source, to: log, grouping: {type: SHUFFLE}}]`
 
 func TestSpoutsOnOldAndNewJavaScriptLibraries(t *testing.T) {
 	gale, current, modules := fixture.Gale(t), fixture.StormMultilang(t), fixture.NodeModules(t, "node-storm@0.0.1")
-	old := fixture.Maven(t, "multilang-1.0", fixture.Artifact{ID: "org.apache.storm:multilang-javascript:1.0.6"})
+	old := filepath.Join(fixture.Maven(t, "multilang-1.0", fixture.Artifact{ID: "org.apache.storm:multilang-javascript:1.0.6"}), "multilang-javascript-1.0.6.jar")
 	for name, c := range map[string]struct{ jar, script, state string }{
-		"storm.js 1.0": {filepath.Join(old, "multilang-javascript-1.0.6.jar"), stormJSSpout, "never-activated"},
+		"storm.js 1.0": {old, stormJSSpout, "never-activated"},
 		"storm.js 2":   {current.Path("multilang-javascript"), stormJSSpout, "activated"},
 		"node-storm":   {"", nodeStormSpout, "never-activated"},
+
+		"an early emit":       {old, stormJSSpout + earlyEmit, "never-activated"},
+		"a timer that logs":   {old, stormJSSpout + loggingTimer, "never-activated"},
+		"a timer that prints": {"", nodeStormSpout + printingTimer, "never-activated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -50,6 +50,8 @@ type Session struct {
 	// OnSilence, if set, is called after each heartbeatInterval of silence. It reports whether the child owes an
 	// answer.
 	OnSilence func() bool
+	// Deadline, if set, ends a wait with [ErrNoAnswer] even if the child is not silent, at the end of a line of its output.
+	Deadline time.Time
 	// BeforeSleep, if set, is called before each wait for the child.
 	BeforeSleep func()
 	// LastError is the last error that the child has reported, unless it has emitted or acked since.
@@ -61,8 +63,10 @@ type Session struct {
 	moduleDir, pidFile string
 	// replyDue says that the child was waiting for our last message, and so is about to write.
 	replyDue bool
-	message  shellwire.Message
-	answer   []byte
+	// midLine says that the last read has ended inside a line.
+	midLine bool
+	message shellwire.Message
+	answer  []byte
 	// held has the messages that go along with the next one that is sent.
 	held []byte
 }
@@ -131,7 +135,7 @@ func (s *Session) handshake(handshake []byte, timeout time.Duration) (pid int, e
 		m, err = s.Receive()
 	}
 	if err == nil && m.Pid == 0 {
-		err = errors.New("the child's answer has no pid")
+		err = errors.New("the child's answer has no pid: it must send that before it emits or acks")
 	}
 	if err != nil {
 		return 0, err
@@ -180,6 +184,17 @@ func subprocessTimeout(c conf.Config) time.Duration {
 // Read feeds s.reader. Only time that is spent here counts against the child,
 // so neither backpressure nor a pause between commands can make it look hung.
 func (s *Session) Read(buf []byte) (int, error) {
+	if !s.Deadline.IsZero() && !s.midLine && time.Now().After(s.Deadline) {
+		return 0, ErrNoAnswer
+	}
+	n, err := s.awaitOutput(buf)
+	if n > 0 {
+		s.midLine = buf[n-1] != '\n'
+	}
+	return n, err
+}
+
+func (s *Session) awaitOutput(buf []byte) (int, error) {
 	if s.replyDue {
 		if n := s.Process.Poll(buf); n > 0 {
 			return n, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/internal/engine/taskinfo"
@@ -25,7 +26,8 @@ import (
 //   - It answers with a sync, and needs nothing more.
 //   - It stays silent. So does a slow handler, which must not get next before it is done. The trial therefore lasts for
 //     the whole time-out, after which Storm would kill the child, unless the library is known to be old or the
-//     child is seen to wait for input. If the sync comes even later, the command after it gets two.
+//     child is seen to wait for input. If the sync comes even later, the command after it gets two. A timer may log or
+//     emit all the while, so for a library that is known to be old, output does not prolong the trial.
 //   - It exits. So may a handler that fails, and that spout must not run without its activation. A second child is
 //     therefore sent a command that no library knows. Only if that one exits too is the library at fault.
 type activation int
@@ -41,6 +43,9 @@ const (
 // unknownCommand is a command that no library has.
 const unknownCommand = "gale-probe"
 
+// shortTrial is how long a library that is known to be old has for a sync.
+const shortTrial = time.Second
+
 func (s *Spout) setActive(command string, out *topology.SpoutCollector) error {
 	switch {
 	case s.activation == supported || s.session.Batched:
@@ -53,11 +58,18 @@ func (s *Spout) setActive(command string, out *topology.SpoutCollector) error {
 
 func (s *Spout) tryActivation(command string, out *topology.SpoutCollector) error {
 	timeout := s.session.Timeout
+	log := s.session.Task.Logger()
 	notify := sync.OnceFunc(func() {
-		s.session.Task.Logger().Info(fmt.Sprintf("waiting up to %v for the spout to answer %q, which libraries from before Storm 1.1 never do", timeout, command))
+		log.Info(fmt.Sprintf("waiting until the spout answers %q, which libraries from before Storm 1.1 never do, or is silent for %v", command, timeout))
 	})
+	// A child that keeps logging is never silent.
+	notice := time.AfterFunc(3*shortTrial, notify)
+	known := s.hasSilentLibrary()
+	if known {
+		s.session.Deadline = time.Now().Add(shortTrial)
+	}
 	s.session.OnSilence = func() bool {
-		if s.session.Process.AwaitsInput() || s.hasSilentLibrary() {
+		if known || s.session.Process.AwaitsInput() {
 			s.session.Timeout = 0
 		} else {
 			notify()
@@ -65,12 +77,13 @@ func (s *Spout) tryActivation(command string, out *topology.SpoutCollector) erro
 		return true
 	}
 	emits, err := s.tryCommand(command, out)
-	s.session.Timeout, s.session.OnSilence = timeout, nil
+	notice.Stop()
+	s.session.Timeout, s.session.OnSilence, s.session.Deadline = timeout, nil, time.Time{}
 	switch {
 	case err == nil:
 		s.activation = supported
 		return nil
-	case emits == 0 && errors.Is(err, session.ErrNoAnswer):
+	case errors.Is(err, session.ErrNoAnswer):
 		s.activation = unanswered
 		return nil
 	case emits > 0 || !s.mayHaveRefused(command, err):
@@ -114,9 +127,9 @@ func (s *Spout) restart() error {
 // settleActivation ends the state unanswered, once the child has sent a sync.
 func (s *Spout) settleActivation(out *topology.SpoutCollector) error {
 	timeout := s.session.Timeout
-	s.session.Timeout = 0
+	s.session.Timeout, s.session.Deadline = 0, time.Now().Add(shortTrial)
 	_, err := s.awaitSync(out)
-	s.session.Timeout = timeout
+	s.session.Timeout, s.session.Deadline = timeout, time.Time{}
 	s.activation = supported
 	if errors.Is(err, session.ErrNoAnswer) {
 		s.giveUpActivation("does not answer")
