@@ -70,6 +70,11 @@ func TestTheLinkDoesWhatStormsScriptDoes(t *testing.T) {
 			return strings.Contains(string(log), fmt.Sprint("pid=", supervisor.Pid()))
 		})
 
+		fixture.WriteFile(t, home+"/conf/storm-env.sh", "export STORM_CONF_DIR=/missing")
+		if out, err := storm("conf check").CombinedOutput(); err == nil || !strings.Contains(string(out), "/missing") {
+			t.Errorf("a script that names a missing directory: %v: %s", err, out)
+		}
+
 		// Without the link, the working directory's script is not the user's choice.
 		elsewhere := exec.Command(gale, "version")
 		elsewhere.Dir, elsewhere.Env = home, []string{"HOME=" + user}

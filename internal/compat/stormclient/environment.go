@@ -32,14 +32,14 @@ const (
 )
 
 // sourceAndExec is given the home, the configuration directory, the program and its arguments. A STORM_CONF_DIR that
-// the user has not set must not stay without a storm.yaml, since that is an error for gale.
+// neither the user nor the script has set must not stay without a storm.yaml, since that is an error for gale.
 const sourceAndExec = `
-gale_named_dir=$STORM_CONF_DIR gale_program=$3
+gale_named_dir=$STORM_CONF_DIR gale_default_dir=$2 gale_program=$3
 export STORM_BASE_DIR="$1" STORM_CONF_DIR="$2" STORM_CONF_FILE="${STORM_CONF_FILE:-$2/storm.yaml}"
 shift 3
 gale_source() { eval "unset ` + cleanedEnv + `; $` + cleanedEnv + `"; }
 if [ -n "$` + cleanedEnv + `" ]; then gale_source "$@"; else . "$STORM_CONF_DIR/` + envScript + `"; fi
-[ -n "$gale_named_dir" ] || [ -e "$STORM_CONF_DIR/storm.yaml" ] || unset STORM_CONF_DIR
+[ -n "$gale_named_dir" ] || [ "$STORM_CONF_DIR" != "$gale_default_dir" ] || [ -e "$STORM_CONF_DIR/storm.yaml" ] || unset STORM_CONF_DIR
 exec "$gale_program" "$@"`
 
 // SetUpEnvironment does what Storm's script does before any verb, and returns the program's name and arguments.
