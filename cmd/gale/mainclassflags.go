@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,11 @@ func dependencyFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "proxyPassword", Usage: "log in to that proxy with `PASSWORD`"})
 }
 
+var artifactItem = regexp.MustCompile(`(?:[\[(][^\])]*[\])]|[^,])+`)
+
+// splitArtifacts splits a list at its commas, except those inside a range of versions.
+func splitArtifacts(list string) []string { return artifactItem.FindAllString(list, -1) }
+
 func javaLauncher(c *cli.Context) mainclass.Launcher {
 	items := func(flag string) []string {
 		return strings.FieldsFunc(strings.Join(c.StringSlice(flag), ","), func(r rune) bool { return r == ',' })
@@ -46,7 +52,7 @@ func javaLauncher(c *cli.Context) mainclass.Launcher {
 	return mainclass.Launcher{
 		Sources: confSources(c), Stdout: c.App.Writer, Stderr: c.App.ErrWriter, ServerClassPath: c.Bool(serverClassPathFlag),
 		Dependencies: runtimes.Dependencies{
-			Jars: items("jars"), Artifacts: items("artifacts"), Repositories: items("artifactRepositories"),
+			Jars: items("jars"), Artifacts: splitArtifacts(strings.Join(c.StringSlice("artifacts"), ",")), Repositories: items("artifactRepositories"),
 			LocalRepository: c.String("mavenLocalRepositoryDirectory"),
 			ProxyURL:        c.String("proxyUrl"), ProxyUser: c.String("proxyUsername"), ProxyPassword: c.String("proxyPassword"),
 		},
