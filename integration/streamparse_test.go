@@ -91,3 +91,22 @@ func TestStreamparseConfigDecidesWhatIsInstalledAndRun(t *testing.T) {
 		})
 	}
 }
+
+func TestStreamparseConfigFaultsAreNamed(t *testing.T) {
+	gale, bin := fixture.Gale(t), fixture.Streamparse(t)
+	for config, want := range map[string]string{
+		`{"envs": {"a": {}},}`:           "config.json: .*line 1",
+		`{"envs": {"a": {}, "b": {}}}`:   "more than one environment",
+		`{"envs": {"a": {"log": null}}}`: "want objects for a",
+	} {
+		dir := t.TempDir()
+		fixture.WriteFile(t, dir+"/config.json", config)
+		pack := exec.Command(gale, "pack", fixture.WriteFile(t, dir+"/topologies/quiet.py", oneSpoutTopology), dir+"/quiet.jar")
+		pack.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))
+		out, err := pack.CombinedOutput()
+		if err == nil || strings.Contains(string(out), "Traceback") {
+			t.Errorf("%s: %v: %s", config, err, out)
+		}
+		wantMatch(t, string(out), want, `correct \S+config.json`)
+	}
+}

@@ -18,6 +18,9 @@ func submitVerb() *cli.Command {
 			if err := requireGoForPlatforms(c); err != nil {
 				return err
 			}
+			if err := sourceOf(c, nil).CheckKind(); err != nil {
+				return err
+			}
 			return submitAs(c, c.Args().Get(1), func(platforms []string) (*submit.PackedTopology, error) {
 				if c.IsSet("platform") {
 					platforms = c.StringSlice("platform")

@@ -63,10 +63,8 @@ func (s Source) kind() string {
 // Pack returns the packed topology, which the caller must close. Go code is compiled for each of the platforms.
 func (s Source) Pack(ctx context.Context, platforms []string) (*submit.PackedTopology, error) {
 	kind, program := s.kind(), submit.Program{Package: s.Path, Args: s.Args, Output: s.Output}
-	if kind == goPackage {
-		if err := refuseForeign(s.Path); err != nil {
-			return nil, err
-		}
+	if err := s.CheckKind(); err != nil {
+		return nil, err
 	}
 	switch {
 	case len(s.Args) > 0 && !s.TakesArgs():
@@ -87,6 +85,14 @@ func (s Source) Pack(ctx context.Context, platforms []string) (*submit.PackedTop
 		return submit.OpenJar(s.Path)
 	}
 	return program.Build(ctx, platforms)
+}
+
+// CheckKind fails for a source that gale cannot run, and says how to run it.
+func (s Source) CheckKind() error {
+	if !s.IsGo() {
+		return nil
+	}
+	return refuseForeign(s.Path)
 }
 
 // TakesArgs reports whether the source is a Python program, or a Go program as a package or in a packed jar.

@@ -24,7 +24,11 @@ import (
 //go:embed describe.py
 var describeScript string
 
-const describeTimeout = 2 * time.Minute
+const (
+	describeTimeout = 2 * time.Minute
+	// badConfigStatus is how describe.py exits after it has printed a fault of config.json.
+	badConfigStatus = 3
+)
 
 // packStreamparse has the user's own streamparse read the definition, and packs the project's src directory.
 func (s Source) packStreamparse(ctx context.Context) (*submit.PackedTopology, error) {
@@ -147,7 +151,9 @@ func (s Source) describe(ctx context.Context, project, file, dir string) (d mode
 	python.Dir = project
 	python.Stdout, python.Stderr = s.Output, s.Output
 	python.WaitDelay = time.Second
-	if err := python.Run(); err != nil {
+	if err := python.Run(); python.ProcessState.ExitCode() == badConfigStatus {
+		return d, environment, fmt.Errorf("correct %s, or name one of its envs with --environment", filepath.Join(project, "config.json"))
+	} else if err != nil {
 		return d, environment, fmt.Errorf("python3 could not read it (%w); it needs streamparse and the project's requirements, as sparse does", err)
 	}
 	code, codeErr := os.ReadFile(filepath.Join(dir, "topology"))
