@@ -4,7 +4,6 @@ package admission
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,10 +35,8 @@ type Policy struct {
 	// NoJava, if set, is why the client's Java code cannot run.
 	NoJava error
 	// Validator runs the user's own class in nimbus.topology.validator, and Caller is whom that class sees.
-	Validator interface {
-		Validate(context.Context, *storm.SubmitArgs) error
-	}
-	Caller auth.Caller
+	Validator Validator
+	Caller    auth.Caller
 }
 
 // WithSupervisors returns the policy for a request that arrives while these supervisors are live.

@@ -52,6 +52,7 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if err != nil {
 		return nil, err
 	}
+	p.Validator = updateValidator{p.Validator, p.addedKeys(old, changes)}
 	s, err := p.Submit(args, jarPath)
 	if err != nil {
 		return nil, err
