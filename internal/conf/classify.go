@@ -65,6 +65,8 @@ func classifyKey(name, where string, layer Config) KeyReport {
 	f.Status, f.Note = statusOf(name, layer)
 	if f.Status == Honoured {
 		f.ReadBy = readersOf(name, layer[name])
+	} else if f.Status == NoEffect && setsZooKeeperLogin(name, layer) {
+		f.Status, f.ReadBy, f.Note = Honoured, Daemons, "its -D options for JAAS, Kerberos and ZooKeeper set the login to ZooKeeper"
 	}
 	return f
 }
@@ -91,6 +93,18 @@ func statusOf(name string, layer Config) (KeyStatus, string) {
 	}
 	exactReason := ignoredReason(func(pattern string) bool { return pattern == name })
 	return NoEffect, cmp.Or(exactReason, ignoredReason(func(pattern string) bool { return matches(pattern, name) }), "gale does not know it; topologies can read it")
+}
+
+// setsZooKeeperLogin reports whether a key is a daemon's childopts, with a property of ZooKeeper's client.
+func setsZooKeeperLogin(name string, layer Config) bool {
+	daemon, isChildopts := strings.CutSuffix(name, ".childopts")
+	if !isChildopts || !slices.Contains([]string{"nimbus", "supervisor", "drpc"}, daemon) {
+		return false
+	}
+	return slices.ContainsFunc(knownKeys(), func(key string) bool {
+		_, set := lastProperty(childopts(layer, daemon), key)
+		return set && matchesAny("java.security.* zookeeper.*", key)
+	})
 }
 
 // isListedExactly reports whether ignoredKeys or stockReaders has this name without a wildcard. It is then a real key

@@ -16,6 +16,7 @@ func TestEachKeyIsClassified(t *testing.T) {
 		{"worker.childopts: -Xmx1g -XX:+UseG1GC", "honoured: a native worker takes -Xmx"},
 		{"worker.gc.childopts: -XX:+UseG1GC", "honoured: "},
 		{"drpc.childopts: -Xmx1g", "without effect: gale's daemons are no JVMs"},
+		{"supervisor.childopts: -Xmx1g -Djava.security.auth.login.config=/etc/jaas.conf", "honoured: its -D options"},
 		{"zmq.hwm: 5", "without effect: gale's transport"},
 		{"gale.max.rate: 5", "without effect: it counts only in the configuration of a spout or a bolt"},
 		{"gale.turbo: true", "misspelt: gale has no such key"},
