@@ -308,7 +308,9 @@ func call[T any](ctx context.Context, c *zkConn, f func() (T, error)) (zero T, _
 		if c.open.Err() != nil {
 			return zero, ErrClosed
 		}
-		if err := ctx.Err(); err != nil {
+		if err := ctx.Err(); errors.Is(err, context.DeadlineExceeded) {
+			return zero, fmt.Errorf("%w%s", err, c.hint())
+		} else if err != nil {
 			return zero, err
 		}
 		select {
