@@ -111,7 +111,7 @@ func CollectCredentials(ctx context.Context, cfg conf.Config, classes []conf.Jav
 	}
 	defer h.Close()
 	if err := h.invoke(ctx, "collect", arguments{}, &collected); err != nil {
-		return nil, fmt.Errorf("a class of %s has failed: %w", classes[0].Key, err)
+		return nil, fmt.Errorf("a class of %s has failed: %w", classes[0].Key, withOutput(err))
 	}
 	return collected, nil
 }

@@ -64,8 +64,10 @@ func Start(ctx context.Context, cfg conf.Config, plugins []conf.JavaPlugin, opti
 	}
 	h := &Host{launch: l, timeout: conf.PluginTimeoutSecs.Duration(cfg), calls: make(chan struct{}, maxCalls), stopped: make(chan struct{}), changed: make(chan struct{})}
 	h.current, err = l.start(ctx, "start")
-	if err != nil {
-		return nil, err
+	if errors.As(err, new(*exitError)) && len(options) > 0 {
+		return nil, fmt.Errorf("%w; check the daemon's childopts, from which that JVM has its options", withOutput(err))
+	} else if err != nil {
+		return nil, withOutput(err)
 	}
 	ctx, h.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go h.supervise(ctx, h.current)
@@ -86,7 +88,7 @@ func Check(ctx context.Context, cfg conf.Config, plugins []conf.JavaPlugin) erro
 	if err == nil {
 		p.close()
 	}
-	return err
+	return withOutput(err)
 }
 
 // Has reports whether the host runs a plug-in of this kind.
@@ -113,7 +115,7 @@ func (h *Host) supervise(ctx context.Context, p *process) {
 				return
 			case <-p.ended:
 			}
-			h.launch.log.Error("the plug-ins' JVM has ended, and is started again", "cause", p.cause())
+			h.launch.log.Error("the plug-ins' JVM has ended, and is started again", "cause", withOutput(p.cause()))
 			if time.Since(started) > stableAfter {
 				failures = 0
 			}
@@ -124,7 +126,7 @@ func (h *Host) supervise(ctx context.Context, p *process) {
 		var err error
 		p, err = h.launch.start(ctx, "start")
 		if err != nil && ctx.Err() == nil {
-			h.launch.log.Error("cannot start the plug-ins' JVM", "error", err)
+			h.launch.log.Error("cannot start the plug-ins' JVM", "error", withOutput(err))
 		}
 		h.publish(p, err)
 	}
@@ -145,7 +147,7 @@ func (h *Host) publish(p *process, startErr error) {
 type UnavailableError struct{ Cause error }
 
 func (e *UnavailableError) Error() string {
-	return "the plug-ins' JVM is not running: " + e.Cause.Error()
+	return "the plug-ins' JVM is not available: " + e.Cause.Error()
 }
 
 func (e *UnavailableError) Unwrap() error { return e.Cause }

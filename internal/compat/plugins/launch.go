@@ -100,13 +100,14 @@ func (l launch) command(ctx context.Context, dir string) (*exec.Cmd, error) {
 	if err := errors.Join(err, jarErr, os.WriteFile(confFile, text, 0o600), os.WriteFile(logFile, []byte(logConfig), 0o600)); err != nil {
 		return nil, err
 	}
-	args := []string{"-Dstorm.home=" + l.install.Home, "-Dstorm.log.dir=" + conf.StormLogDir.Get(l.cfg)}
+	// The options come later, so they can name another log configuration, such as one with a file for audit records.
+	args := []string{"-Dstorm.home=" + l.install.Home, "-Dstorm.log.dir=" + conf.StormLogDir.Get(l.cfg), "-Dlog4j.configurationFile=" + logFile}
 	if file := os.Getenv("KRB5_CONFIG"); file != "" {
 		args = append(args, "-Djava.security.krb5.conf="+file)
 	}
 	// Storm 1 reads JSON in the JVM's default encoding.
 	args = slices.Concat(args, options,
-		[]string{"-Dfile.encoding=UTF-8", "-Dstorm.conf.file=" + confFile, "-Dlog4j.configurationFile=" + logFile, "-cp", l.classPath(jar), mainClass, dir})
+		[]string{"-Dfile.encoding=UTF-8", "-Dstorm.conf.file=" + confFile, "-cp", l.classPath(jar), mainClass, dir})
 	return exec.Command(l.install.Java, args...), nil //nolint:noctx // The process outlives ctx, and its owner ends it.
 }
 

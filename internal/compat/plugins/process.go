@@ -28,6 +28,25 @@ const (
 
 var errClosed = errors.New("the daemon is stopping")
 
+// An exitError says that the JVM has ended by itself. Its text reaches callers who may not be authorized, so it leaves
+// out the output, which can hold the audit records of other users.
+type exitError struct {
+	state  *os.ProcessState
+	output string
+}
+
+func (e *exitError) Error() string {
+	return fmt.Sprintf("the plug-ins' JVM ended with %s", e.state)
+}
+
+// withOutput adds the JVM's last output to an error for the user who has started that JVM.
+func withOutput(err error) error {
+	if exit, ok := errors.AsType[*exitError](err); ok && exit.output != "" {
+		return fmt.Errorf("%w; its last output: %s", err, exit.output)
+	}
+	return err
+}
+
 // A process is one run of the JVM.
 type process struct {
 	cmd *exec.Cmd
@@ -78,7 +97,7 @@ func startProcess(cmd *exec.Cmd, dir string, log *slog.Logger) (*process, error)
 			_ = pipe.SetReadDeadline(time.Now().Add(outputWait))
 		}
 		readers.Wait()
-		p.end(fmt.Errorf("the plug-ins' JVM ended with %s; its last output: %s", cmd.ProcessState, p.lastOutput()))
+		p.end(&exitError{cmd.ProcessState, p.lastOutput()})
 	}()
 	return p, nil
 }
@@ -162,7 +181,7 @@ func (p *process) logOutput(pipe io.Reader, log *slog.Logger) {
 		if err != nil {
 			return
 		}
-		log.Info("plug-in output", "line", string(line))
+		log.Log(context.Background(), levelOf(string(line)), "plug-in output", "line", string(line))
 		// The frames of a stack trace would push out its message.
 		if text := strings.TrimSpace(string(line)); text != "" && !strings.HasPrefix(text, "at ") && !strings.HasPrefix(text, "... ") {
 			p.mu.Lock()
@@ -170,6 +189,17 @@ func (p *process) logOutput(pipe io.Reader, log *slog.Logger) {
 			p.mu.Unlock()
 		}
 	}
+}
+
+// levelOf returns the level with which logConfig begins a line.
+func levelOf(line string) slog.Level {
+	switch word, _, _ := strings.Cut(line, " "); word {
+	case "WARN":
+		return slog.LevelWarn
+	case "ERROR", "FATAL":
+		return slog.LevelError
+	}
+	return slog.LevelInfo
 }
 
 func (p *process) lastOutput() string {

@@ -34,17 +34,25 @@ public final class Main {
         // The link has descriptors of its own, since plug-ins print to stdout.
         Main main = new Main(new FileOutputStream("/dev/fd/4"));
         main.serve(new DataInputStream(new BufferedInputStream(new FileInputStream("/dev/fd/3"))));
-        Thread cleanup = new Thread(main.plugins::cleanup, "gale-cleanup");
-        cleanup.start();
-        cleanup.join(CLEANUP_MILLIS);
         File directory = new File(args[0]);
+        new Thread(() -> {
+            main.plugins.cleanup();
+            remove(directory);
+            // Shutdown hooks run too, since a library may write its last audit records in one.
+            System.exit(0);
+        }, "gale-cleanup").start();
+        // A cleanup or a hook that hangs must not keep the JVM alive.
+        Thread.sleep(CLEANUP_MILLIS);
+        remove(directory);
+        Runtime.getRuntime().halt(0);
+    }
+
+    private static void remove(File directory) {
         File[] files = directory.listFiles();
         for (File file : files == null ? new File[0] : files) {
             file.delete();
         }
         directory.delete();
-        // A plug-in's own threads or shutdown hooks must not keep the JVM alive.
-        Runtime.getRuntime().halt(0);
     }
 
     private void serve(DataInputStream requests) {
