@@ -2,6 +2,7 @@ package managed
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/gale/gale/internal/conf"
@@ -77,7 +78,10 @@ func (m *mirror) load(c *client) (err error) {
 			m.noteResult(result)
 		}
 		table.All(func(key state.Key, v topology.Value) bool {
-			entry := []value.Value{m.keys.encode(key), value.Value(v), nanosOf(table.Find(key).Due())}
+			entry := []value.Value{m.keys.encode(key.WithPart(0)), value.Value(v), nanosOf(table.Find(key).Due())}
+			if key.Part() != 0 {
+				entry = append(entry, value.Int64(int64(key.Part())))
+			}
 			entries = shellwire.AppendTypedList(append(entries, ','), entry)
 			if len(entries) >= maxInputBytes {
 				send()
@@ -122,12 +126,21 @@ func (m *mirror) save(c *client) error {
 	return err
 }
 
-// apply takes a key with its value and its deadline, or a key alone that is deleted.
+// apply takes a key with its value and its deadline, or a key alone that is deleted. Either may be followed by the
+// number of a part of that key.
 func (m *mirror) apply(table *state.Table[topology.Value], change []value.Value) error {
-	if len(change) != 1 && len(change) != 3 {
+	var part uint32
+	if n := len(change); n == 0 || n > 4 {
 		return errUnknownAction(shellwire.List(change...))
+	} else if n%2 == 0 {
+		number := widen(change[n-1])
+		if number.Kind() != value.KindInt64 || uint64(number.Int()) > math.MaxUint32 {
+			return errUnknownAction(shellwire.List(change...))
+		}
+		part, change = uint32(number.Int()), change[:n-1]
 	}
 	key, plain, aliased := m.keys.decode(change[0])
+	key, plain = key.WithPart(part), plain.WithPart(part)
 	if aliased {
 		remove(table, plain)
 	}

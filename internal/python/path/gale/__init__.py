@@ -21,9 +21,12 @@ import sys
 if sys.version_info < (3, 9):  # noqa: UP036
     raise ImportError("the package gale needs Python 3.9 or later")
 
+from ._collections import KeyList, KeyMap, ListState, MapState
 from ._collectors import BatchCollector, Collector, SpoutCollector
 from ._components import AsyncBolt, BatchBolt, Bolt, EndOfInput, ReplayableSpout, Spout
+from ._joins import IntervalJoin, Joined, LatestJoin, RegularJoin, WindowJoin
 from ._main import main
+from ._ranking import Deduplicate, Ranked, TopN, WindowTopN
 from ._state import State, Timers
 from ._task import Metric, Task
 from ._topology import Input, Stream, Topology
@@ -45,11 +48,21 @@ __all__ = [
     "Bolt",
     "Clock",
     "Collector",
+    "Deduplicate",
     "EndOfInput",
     "EventTime",
     "Input",
+    "IntervalJoin",
+    "Joined",
+    "KeyList",
+    "KeyMap",
+    "LatestJoin",
+    "ListState",
+    "MapState",
     "Metric",
     "ProcessingTime",
+    "Ranked",
+    "RegularJoin",
     "ReplayableSpout",
     "Spout",
     "SpoutCollector",
@@ -57,9 +70,12 @@ __all__ = [
     "Stream",
     "Task",
     "Timers",
+    "TopN",
     "Topology",
     "Tuple",
     "Window",
+    "WindowJoin",
+    "WindowTopN",
     "Windowed",
     "Windows",
     "main",

@@ -9,9 +9,9 @@ from typing import Any
 
 from ._components import AsyncBolt, BatchBolt, Bolt, ReplayableSpout
 from ._imports import imported_files
+from ._operator import Operator
 from ._runtime.bolt import declared_tables, refuse_state
 from ._topology import Declaration, Topology
-from ._windowed import Windowed
 from ._windows import EventTime, Windows
 from .connectors._settings import BoltSettings, SpoutSettings
 
@@ -75,7 +75,7 @@ def _traits(code: object) -> dict[str, Any]:
         refuse_state(code)
     if isinstance(code, ReplayableSpout):
         keys["gale.spout.replays"] = True
-    elif isinstance(code, Windowed):
+    elif isinstance(code, Operator) and code._rule is not None:
         keys.update(_window_traits(code._rule))
     elif isinstance(code, AsyncBolt):
         keys["gale.shell.max.in.flight"] = _positive(code, "concurrency")

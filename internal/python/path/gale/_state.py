@@ -16,6 +16,13 @@ V = TypeVar("V")
 D = TypeVar("D")
 
 
+def ttl_of(expire_after: timedelta | None) -> int:
+    """Returns a time to live in nanoseconds, or 0 for none."""
+    if expire_after is not None and duration_nanos(expire_after) <= 0:
+        raise ValueError("expire_after must be above 0")
+    return 0 if expire_after is None else duration_nanos(expire_after)
+
+
 class State(Table, MutableMapping[Any, V]):
     """Keyed state: a dict of the task's keys that is saved in each checkpoint.
 
@@ -41,11 +48,8 @@ class State(Table, MutableMapping[Any, V]):
         if default is not None and not callable(default):
             raise TypeError("the default must make a value, as int or list does")
         self._default = default
-        self._ttl = 0
-        if expire_after is not None:
-            self._ttl, self._clock = duration_nanos(expire_after), ProcessingTime._name
-            if self._ttl <= 0:
-                raise ValueError("expire_after must be above 0")
+        self._ttl = ttl_of(expire_after)
+        self._clock = ProcessingTime._name if self._ttl else None
 
     def _attach(self, name: str, scope: Scope) -> None:
         super()._attach(name, scope)

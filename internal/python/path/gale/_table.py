@@ -232,7 +232,12 @@ class Table:
         for changes in self._dirty, self._unsaved, self._deleted:
             changes.clear()
 
-    def _restore(self, key: Any, saved: Any, due: int | None) -> None:
+    def _restore(self, key: Any, saved: Any, due: int | None, part: int = 0) -> None:
+        if part:
+            raise TypeError(
+                f"the checkpoint has {self._name!r} as list or map state; "
+                "keep its class, or give the attribute another name"
+            )
         key = hashable(key)
         self._clean[key] = self._load(saved)
         self._note_spelling(key)

@@ -17,6 +17,7 @@ from ._components import (
     FunctionBolt,
     Spout,
 )
+from ._operator import Operator, Subscription
 from ._time import duration_nanos
 from ._tuple import Tuple
 from .connectors._settings import BoltSettings, SpoutSettings
@@ -82,6 +83,9 @@ class Input:
     stream: Stream
     grouping: str
     fields: tuple[str, ...] = ()
+
+    def _subscription(self) -> Subscription:
+        return Subscription(self.stream.component, self.stream.name, self.fields)
 
 
 @dataclass
@@ -182,6 +186,11 @@ class Topology:
             raise ValueError(
                 f"bolt {id!r}: only a gale.Bolt takes watermarks or a tick"
             )
+        if isinstance(code, Operator):
+            try:
+                code._set_inputs([source._subscription() for source in inputs])
+            except ValueError as error:
+                raise ValueError(f"bolt {id!r}: {error}") from None
         if tick is not None:
             seconds, rest = divmod(duration_nanos(tick), 10**9)
             if rest or seconds < 1:

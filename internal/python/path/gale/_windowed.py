@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from . import _saved
 from ._collectors import Collector
-from ._components import Bolt
-from ._keywindows import KeyWindows, OpenWindow, starts_of
+from ._keywindows import KeyWindows, OpenWindow, Panes, first_end_after, starts_of
+from ._operator import Deadlines, Operator, call_back
 from ._table import MISSING, Table
-from ._task import Task
 from ._time import FIRST, LAST, nanos_of, time_of
 from ._tuple import Tuple
-from ._windows import EventTime, Windows
+from ._windows import EventTime, ProcessingTime, Windows
 from ._wire import to_wire
 
 A = TypeVar("A")
-LATE = "late"
 
 
 @dataclass(frozen=True)
 class Window:
-    """A window of one key that has closed.
+    """A window of one key that has closed, or is still open if early is true.
 
     It includes start and excludes end. In a window by count, both are in 1970.
     """
@@ -33,6 +32,7 @@ class Window:
     start: datetime
     end: datetime
     count: int
+    early: bool = False
 
 
 class _WindowTable(Table):
@@ -46,30 +46,42 @@ class _WindowTable(Table):
         self._close(key, at, out)
 
     def _save(self, value: KeyWindows) -> Any:
-        return {"open": list(map(self._save_window, value.open)), "seen": value.seen}
+        saved = {"open": list(map(self._save_window, value.open)), "seen": value.seen}
+        if panes := value.panes:
+            saved["panes"] = {
+                "spec": [panes.rule._size, panes.rule._slide, panes.rule._offset],
+                "next": panes.next_end,
+                "list": list(map(self._save_window, panes.by_start.values())),
+            }
+        return saved
 
     def _save_window(self, w: OpenWindow) -> dict[str, Any]:
         start, end = to_wire(
             [time_of(t) if self._clock else t for t in (w.start, w.end)]
         )
         saved = {"start": start, "end": end, "count": w.count, "emitted": w.emitted}
+        if w.unreported:
+            saved["unreported"] = True
         return {**saved, "sum": _saved.save(w.value)}
 
     def _load(self, saved: Any) -> KeyWindows:
         loaded = KeyWindows()
         loaded.seen = saved["seen"]
-        for w in saved["open"]:
-            start, end = (
-                nanos_of(w[k]) if self._clock else w[k] for k in ("start", "end")
-            )
-            loaded.open.append(
-                OpenWindow(start, end, _saved.load(w["sum"]), w["count"])
-            )
-            loaded.open[-1].emitted = w["emitted"]
+        loaded.open = list(map(self._load_window, saved["open"]))
+        if panes := saved.get("panes"):
+            loaded.panes = Panes(Windows(self._clock, *panes["spec"]), panes["next"])
+            for pane in map(self._load_window, panes["list"]):
+                loaded.panes.by_start[pane.start] = pane
         return loaded
 
+    def _load_window(self, w: dict[str, Any]) -> OpenWindow:
+        start, end = (nanos_of(w[k]) if self._clock else w[k] for k in ("start", "end"))
+        window = OpenWindow(start, end, _saved.load(w["sum"]), w["count"])
+        window.emitted, window.unreported = w["emitted"], w.get("unreported", False)
+        return window
 
-class Windowed(Bolt, Generic[A]):
+
+class Windowed(Operator, Generic[A]):
     """A bolt that folds each key's tuples into one value for each window.
 
     No tuple is kept, and the value is saved as State is. Subscribe the bolt with a
@@ -82,8 +94,11 @@ class Windowed(Bolt, Generic[A]):
         initial: Makes the value of a new window, as int or list does.
         add: Returns a window's value with a tuple added. Without it, windows are only
             counted.
-        merge: Returns the value of two sessions that a tuple has joined.
+        merge: Returns the sum of an earlier and a later value. Sessions need it, since a
+            tuple can join two. With it, sliding windows add each tuple only once.
     """
+
+    _rule: Windows
 
     def __init__(
         self,
@@ -105,24 +120,24 @@ class Windowed(Bolt, Generic[A]):
         self._add, self._merge = add, merge
         self._in_event_time = windows._clock == EventTime._name
         self._tumbles = windows._clock is not None and windows._size == windows._slide
+        self._tumbles &= not windows._early
+        self._uses_panes = (
+            windows._clock is not None
+            and 0 < (windows._slide or 0) < windows._size
+            and (add is None or merge is not None)
+            and not windows._lateness + windows._early
+        )
         self.windows = _WindowTable(windows._clock, self._close)
-
-    def open(self, task: Task) -> None:
-        self._task = task
-        if self._in_event_time:
-            task.metric(LATE)
+        if windows._early:
+            self.early_results = Deadlines(ProcessingTime._name, self._emit_early)
 
     def execute(self, tup: Tuple, out: Collector) -> None:
         table = self.windows
         at = tup._nanos if self._in_event_time else table._scope.now
-        if at is None:
-            raise ValueError(
-                f"a tuple from {tup.component!r} has no event time; emit it with time="
-            )
         held = table._dirty.get(tup.key)
         if held is None:
             held = table._edit(tup.key)
-        if held is not MISSING and self._tumbles:
+        if self._tumbles and at is not None and held is not MISSING and not held.panes:
             # This is the fast path: the tuple belongs to the key's latest window.
             window = held.open[-1]
             if window.start <= at < window.end and not window.emitted:
@@ -130,7 +145,10 @@ class Windowed(Bolt, Generic[A]):
                 window.value = self._added(window.value, tup)
                 window.count += 1
                 return
-        self._assign(tup, at - at % 1000, out)
+        if self._in_event_time:
+            at = self._time_of(tup, self._rule._margin, out)
+        if at is not None:
+            self._assign(tup, at - at % 1000, out)
 
     def _added(self, value: A, tup: Tuple) -> A:
         if self._add is None:
@@ -142,19 +160,18 @@ class Windowed(Bolt, Generic[A]):
 
     def _assign(self, tup: Tuple, at: int, out: Collector) -> None:
         rule, table = self._rule, self.windows
-        margin = max(rule._size, rule._slide or 0) + abs(rule._offset) + rule._lateness
-        if not FIRST + margin < at < LAST - margin:
-            out.reject(
-                "its event time, or one of its windows, lies outside the years 1678 to 2262"
-            )
-            return
         held: KeyWindows = table._edit(tup.key)
         if is_new := held is MISSING:
             held = KeyWindows()
         watermark = table._scope.watermark if self._in_event_time else FIRST
         if rule._clock is None:
             at = held.seen
-        if rule._slide is None:
+        # The code has changed since these panes were made.
+        while held.panes and (not self._uses_panes or held.panes.rule != rule):
+            self._merge_next(held, held.panes)
+        if self._uses_panes:
+            late = not self._add_to_pane(held, tup, at, watermark)
+        elif rule._slide is None:
             late = not self._add_to_session(held, tup, at, watermark - rule._lateness)
         else:
             starts = starts_of(rule, rule._slide, at)
@@ -162,12 +179,15 @@ class Windowed(Bolt, Generic[A]):
             self._add_to_windows(held, tup, live)
             late = bool(starts) and not live
         if late:
-            self._handle_late(tup, watermark, out)
+            what, cure = "its windows had closed at", ", or set allowed_lateness"
+            self._handle_late(tup, watermark, out, what, cure)
             return
         if rule._clock is None:
             held.seen += 1
         if is_new:
             table._insert(tup.key, held)
+        if rule._early:
+            self.early_results.set_by(tup.key, table._scope.now + rule._early)
         self._close(tup.key, held.seen if rule._clock is None else watermark, out)
 
     def _add_to_windows(self, held: KeyWindows, tup: Tuple, starts: list[int]) -> None:
@@ -182,6 +202,7 @@ class Windowed(Bolt, Generic[A]):
             if window.count == 0:
                 held.insert(window)
             window.value, window.count, window.emitted = value, window.count + 1, False
+            window.unreported = self._rule._early > 0
 
     def _add_to_session(
         self, held: KeyWindows, tup: Tuple, at: int, closed: int
@@ -201,24 +222,59 @@ class Windowed(Bolt, Generic[A]):
             )
             session.count += window.count
             held.open.remove(window)
+        session.unreported = self._rule._early > 0
         held.insert(session)
         return True
 
-    def _handle_late(self, tup: Tuple, watermark: int, out: Collector) -> None:
-        self._task.metric(LATE).add()
-        if LATE in self._task._setup["read_streams"]:
-            out.emit(*tup, stream=LATE)
-            return
-        reason = (
-            f"its windows had closed at the watermark {time_of(watermark).isoformat()}; "
-            "raise the delay of watermarks=, or set allowed_lateness"
-        )
-        out._append({"do": "reject", "late": True, "error": reason})
+    def _add_to_pane(
+        self, held: KeyWindows, tup: Tuple, at: int, watermark: int
+    ) -> bool:
+        rule, slide = self._rule, self._rule._slide or 1
+        start = at - (at - rule._offset) % slide
+        if start + rule._size <= watermark:
+            return False
+        if start + rule._size % slide <= at:
+            start += rule._size % slide
+        next_end = first_end_after(rule, max(at, watermark))
+        panes = held.panes or Panes(rule, next_end)
+        pane = panes.by_start.get(start) or OpenWindow(start, start, self._initial())
+        pane.value, pane.count = self._added(pane.value, tup), pane.count + 1
+        panes.by_start[start], panes.next_end = pane, min(panes.next_end, next_end)
+        held.panes = panes
+        return True
+
+    def _merge_next(self, held: KeyWindows, panes: Panes) -> None:
+        """Turns panes into their next window. A pane outlives that, so it is copied."""
+        if self._add is not None and self._merge is None:
+            raise ValueError(
+                "the open windows were saved as panes, which only a merge can join; "
+                "give Windowed its merge back"
+            )
+        start, end, taken = panes.take_next()
+        window = held.find(start, end) or OpenWindow(start, end)
+        for pane in taken:
+            if window.count == 0:
+                window.value = deepcopy(pane.value)
+                held.insert(window)
+            elif self._merge is not None:
+                window.value = self._merge(window.value, deepcopy(pane.value))
+            window.count += pane.count
+        if not panes.by_start:
+            held.panes = None
+
+    def _emit_early(self, key: Any, at: int, out: Collector) -> None:
+        held: KeyWindows = self.windows._edit(key)
+        for window in () if held is MISSING else held.open:
+            if window.unreported and not window.emitted:
+                self._emit_window(key, window, out, early=True)
+            window.unreported = False
 
     def _close(self, key: Any, now: int, out: Collector) -> None:
         """Emits a key's windows that have ended by now, and drops those that take no more tuples."""
         rule, table = self._rule, self.windows
         held: KeyWindows = table._edit(key)
+        while held.panes and held.panes.next_end <= now:
+            self._merge_next(held, held.panes)
         ended = [window for window in held.open if window.end <= now]
         for window in ended:
             if not window.emitted:
@@ -226,22 +282,28 @@ class Windowed(Bolt, Generic[A]):
                 self._emit_window(key, window, out)
         if ended:
             held.open = [w for w in held.open if w.end + rule._lateness > now]
-        if not held.open and held.seen % (rule._slide or 1) == 0:
+        if not held.open and not held.panes and held.seen % (rule._slide or 1) == 0:
             table._remove(key)
         elif rule._clock is not None and (due := held.due(rule._lateness)) is not None:
             table._set_due(key, due)
 
-    def _emit_window(self, key: Any, window: OpenWindow, out: Collector) -> None:
-        closed = Window(key, time_of(window.start), time_of(window.end), window.count)
-        out._set_due(window.end - 1 if self._in_event_time else None)
-        try:
-            self._emit(closed, window.value, out)
-            self.windows._scope.callback_succeeded = True
-        except Exception as error:  # noqa: BLE001
-            name = f"the window of the key {key!r} from {closed.start.isoformat()}"
-            record = {**vars(closed), "value": repr(window.value)}
-            self.windows._scope.callback_failed(error, name, record, out)
-        out._set_due(None)
+    def _emit_window(
+        self, key: Any, window: OpenWindow, out: Collector, early: bool = False
+    ) -> None:
+        start, end = time_of(window.start), time_of(window.end)
+        emitted = Window(key, start, end, window.count, early)
+        # The function may change what it gets, and an open window goes on.
+        value = deepcopy(window.value) if early else window.value
+        call_back(
+            self.windows._scope,
+            window.end - 1 if self._in_event_time else None,
+            out,
+            lambda: self._emit(emitted, value, out),
+            lambda: (
+                f"the window of the key {key!r} from {start.isoformat()}",
+                {**vars(emitted), "value": repr(value)},
+            ),
+        )
 
     def _end(self, out: Collector) -> None:
         """Closes all windows, since the input has ended."""

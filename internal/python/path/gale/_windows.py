@@ -27,6 +27,7 @@ class Windows:
     _slide: int | None
     _offset: int = 0
     _lateness: int = 0
+    _early: int = 0
 
     def __post_init__(self) -> None:
         if self._size <= 0 or self._slide is not None and self._slide <= 0:
@@ -40,6 +41,13 @@ class Windows:
             raise ValueError(
                 "an allowed lateness needs event time, and cannot be negative"
             )
+        if self._early < 0:
+            raise ValueError("the time between early results cannot be negative")
+
+    @property
+    def _margin(self) -> int:
+        """Is how far the windows of a time can reach from it."""
+        return max(self._size, self._slide or 0) + abs(self._offset) + self._lateness
 
 
 class Clock:
@@ -47,7 +55,8 @@ class Clock:
 
     Windows are counted from midnight UTC on 1 January 1970, plus their offset. An
     allowed lateness keeps them for so long after they have closed. A tuple that comes
-    meanwhile is added, and its window is emitted again.
+    meanwhile is added, and its window is emitted again. With early_results, a window is
+    also emitted while it is open, at most that long after it has changed.
     """
 
     def __init__(self, name: str) -> None:
@@ -59,10 +68,15 @@ class Clock:
         *,
         offset: timedelta = _ZERO,
         allowed_lateness: timedelta = _ZERO,
+        early_results: timedelta = _ZERO,
     ) -> Windows:
         """Returns windows of one size that follow each other without overlap."""
         return self.sliding(
-            size, size, offset=offset, allowed_lateness=allowed_lateness
+            size,
+            size,
+            offset=offset,
+            allowed_lateness=allowed_lateness,
+            early_results=early_results,
         )
 
     def sliding(
@@ -72,17 +86,22 @@ class Clock:
         *,
         offset: timedelta = _ZERO,
         allowed_lateness: timedelta = _ZERO,
+        early_results: timedelta = _ZERO,
     ) -> Windows:
         """Returns windows of one size, of which one begins at each multiple of every."""
-        durations = size, every, offset, allowed_lateness
+        durations = size, every, offset, allowed_lateness, early_results
         return Windows(self._name, *map(duration_nanos, durations))
 
     def session(
-        self, gap: timedelta, *, allowed_lateness: timedelta = _ZERO
+        self,
+        gap: timedelta,
+        *,
+        allowed_lateness: timedelta = _ZERO,
+        early_results: timedelta = _ZERO,
     ) -> Windows:
         """Returns windows that last until their key has had no tuple for the gap."""
-        lateness = duration_nanos(allowed_lateness)
-        return Windows(self._name, duration_nanos(gap), None, 0, lateness)
+        lateness, early = map(duration_nanos, (allowed_lateness, early_results))
+        return Windows(self._name, duration_nanos(gap), None, 0, lateness, early)
 
 
 #: The time that tuples carry. At each task it has come as far as the watermark.

@@ -17,6 +17,7 @@ from typing import Any
 
 from ._collectors import DEFAULT
 from ._components import AsyncBolt, BatchBolt, ReplayableSpout, Spout
+from ._operator import Operator, Subscription
 from ._runtime.outbox import Outbox
 from ._runtime.serve import runner_for
 from ._task import Task
@@ -136,7 +137,7 @@ class BoltHarness(_Harness):
         bolt: An instance of a bolt, or a function.
         fields: The fields of its input. For several inputs, pass the fields of each by
             the id of its component.
-        key: The fields by which its inputs are grouped.
+        key: The fields by which its inputs are grouped, or those of each by its id.
         emits: The fields of its default stream.
         streams: The fields of its other streams.
         config: The topology's configuration.
@@ -150,14 +151,15 @@ class BoltHarness(_Harness):
         bolt: BoltCode,
         *,
         fields: Sequence[str] | Mapping[str, Sequence[str]],
-        key: Sequence[str] = (),
+        key: Sequence[str] | Mapping[str, Sequence[str]] = (),
         emits: Sequence[str] = (),
         streams: Mapping[str, Sequence[str]] | None = None,
         config: Mapping[str, Any] | None = None,
     ) -> None:
         inputs = fields if isinstance(fields, Mapping) else {"input": fields}
         self._fields = {source: _names(names) for source, names in inputs.items()}
-        grouping = {DEFAULT: {"fields": _names(key)}}
+        keys = key if isinstance(key, Mapping) else dict.fromkeys(inputs, key)
+        self._inputs = [Subscription(s, DEFAULT, _names(keys[s])) for s in inputs]
         self.now = datetime.now(timezone.utc)
         self._watermark: int | None = None
         self._saved: dict[str, dict[str, list[Any]]] = {}
@@ -166,9 +168,16 @@ class BoltHarness(_Harness):
             "source->stream->fields": {
                 s: {DEFAULT: f} for s, f in self._fields.items()
             },
-            "source->stream->grouping": dict.fromkeys(inputs, grouping),
+            "source->stream->grouping": {
+                s.component: {DEFAULT: {"fields": s.fields}} for s in self._inputs
+            },
         }
         super().__init__(as_bolt(bolt), context, config)
+
+    def _open(self, code: Any) -> None:
+        if isinstance(code, Operator):
+            code._set_inputs(self._inputs)
+        super()._open(code)
 
     def execute(
         self, *values: Any, time: datetime | None = None, component: str | None = None
@@ -236,10 +245,10 @@ class BoltHarness(_Harness):
         for change in self._request({"command": "save"}):
             if isinstance(change, str):
                 entries = self._saved.setdefault(change, {})
-            elif len(change) == 1:
-                del entries[repr(change[0])]
+            elif len(change) < 3:
+                del entries[repr([*change, 0][:2])]
             else:
-                entries[repr(change[0])] = change
+                entries[repr([change[0], [*change, 0][3]])] = change
         self._result = result
 
     def _fire(self, clock: str, until: int | None) -> list[Emitted]:
@@ -271,7 +280,7 @@ class BoltHarness(_Harness):
         """Returns what a checkpoint would have of the State with this attribute name."""
         entries = self._saved.get(name, {}).values()
         table = self._runner.tables[name]
-        return {hashable(key): table._load(value) for key, value, _ in entries}
+        return {hashable(key): table._load(value) for key, value, *_ in entries}
 
     def restart(self, bolt: BoltCode) -> None:
         """Goes on with a new instance and the saved state, as after a kill or an update."""

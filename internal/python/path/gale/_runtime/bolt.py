@@ -8,12 +8,12 @@ from typing import Any
 from .. import _errors
 from .._collectors import MAX_ACTIONS, Collector
 from .._components import Bolt
+from .._operator import Operator
 from .._saved import check_depth
 from .._table import MISSING, Scope, Table
 from .._task import Task
 from .._time import FIRST
 from .._tuple import Tuple
-from .._windowed import Windowed
 from .._windows import EventTime
 from .._wire import hashable, to_wire
 from .outbox import Outbox
@@ -118,7 +118,7 @@ class BoltRunner(Runner):
             "states": [
                 {"name": name, "clock": t._clock} for name, t in self.tables.items()
             ],
-            "flush": overrides_flush or isinstance(self.bolt, Windowed),
+            "flush": overrides_flush or isinstance(self.bolt, Operator),
         }
 
     def on_execute(self, request: Request) -> None:
@@ -166,7 +166,7 @@ class BoltRunner(Runner):
         self.bolt.tick(self.out)
 
     def on_flush(self, request: Request) -> None:
-        if request["ended"] and isinstance(self.bolt, Windowed):
+        if request["ended"] and isinstance(self.bolt, Operator):
             self.bolt._end(self.out)
         self.bolt.flush(self.out)
 
@@ -183,8 +183,8 @@ class BoltRunner(Runner):
 
     def on_load(self, request: Request) -> None:
         table = self.tables[request["state"]]
-        for key, saved, due in request["entries"]:
-            table._restore(key, saved, due)
+        for entry in request["entries"]:
+            table._restore(*entry)
 
     def on_save(self, _: Request) -> dict[str, Any]:
         self.scope.unsavable = MISSING
