@@ -141,7 +141,7 @@ func TestPluginsOfEveryKindRun(t *testing.T) {
 		c.alice.want("", "kill", "shell", "-w", "0")
 		c.nimbus.Signal(syscall.SIGTERM)
 		fixture.Check(t, c.nimbus.Wait())
-		c.alice.match(c.noted("actions"), "^alice:submitTopology:shell alice:activate:shell bob:deactivate:shell alice:killTopology:shell cleanup$")
+		c.alice.match(c.noted("actions"), "^alice:submitTopology:shell alice:activate:shell bob:deactivate:shell alice:killTopology:shell cleanup hook$")
 		if left := pluginJVMs(t); len(left) > 0 {
 			t.Errorf("the JVMs %v outlive Nimbus", left)
 		}

@@ -79,7 +79,9 @@ public final class Custom {
     }
 
     public static final class Notifier implements ITopologyActionNotifierPlugin {
-        public void prepare(Map conf) {}
+        public void prepare(Map conf) {
+            Runtime.getRuntime().addShutdownHook(new Thread(() -> note("actions", "hook")));
+        }
 
         public void notify(String name, String action) {
             note("actions", ReqContext.context().principal().getName() + ":" + action + ":" + name);
