@@ -137,7 +137,7 @@ bench-growth:
 	@go test ./worker -run '^$$' -benchtime 60000000x -bench Growth
 
 bench-state:
-	@CGO_ENABLED=0 go test ./topology/diskstate -run '^$$' -benchtime 1x -timeout 1h -bench TenMillion
+	@CGO_ENABLED=0 go test ./worker -run '^$$' -benchtime 1x -timeout 1h -bench LargeState
 
 # The checks see the code as it ships, and so share their compiled packages with the programs that the tests build.
 lint: export CGO_ENABLED = 0

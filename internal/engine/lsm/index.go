@@ -5,11 +5,12 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"sort"
 )
 
 const (
 	// blockBytes is about how much a look-up reads.
-	blockBytes = 1 << 10
+	blockBytes = 768
 	// A filter with this many bits for each key lets about one in fifty absent keys pass.
 	filterBitsPerKey = 10
 )
@@ -17,11 +18,17 @@ const (
 // An index finds the one block of a file that can have a record.
 type index struct {
 	file *os.File
-	// orders has the first order of each block. offsets has its start, and then the end of the file.
-	orders  []uint64
-	offsets []uint32
+	// blocks ends with one that only marks the end of the file.
+	blocks []block
+	// blocksPerOrder lets a search begin where evenly spread orders would put the block.
+	blocksPerOrder float64
 	// filter is a Bloom filter with all bits of a key in one word, so that a test costs one cache miss. It may be nil.
 	filter []uint64
+}
+
+type block struct {
+	firstOrder uint64
+	offset     int64
 }
 
 func (f *file) buildIndex(filtered bool) (*index, error) {
@@ -32,8 +39,7 @@ func (f *file) buildIndex(filtered bool) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks := min(len(data)/blockBytes+2, f.written.Records+1)
-	x := &index{orders: make([]uint64, 0, blocks), offsets: make([]uint32, 0, blocks)}
+	x := &index{blocks: make([]block, 0, min(len(data)/blockBytes, f.written.Records)+2)}
 	if filtered {
 		x.filter = make([]uint64, f.written.Records*filterBitsPerKey/64+1)
 	}
@@ -44,8 +50,8 @@ func (f *file) buildIndex(filtered bool) (*index, error) {
 		if n == 0 {
 			return nil, errTruncated
 		}
-		if at == 0 || at+n > blockEnd && r.Order != previous {
-			x.orders, x.offsets, blockEnd = append(x.orders, r.Order), append(x.offsets, uint32(at)), at+blockBytes
+		if at == 0 || (at >= blockEnd || n >= blockBytes) && r.Order != previous {
+			x.blocks, blockEnd = append(x.blocks, block{r.Order, int64(at)}), at+blockBytes
 		}
 		if filtered {
 			word, mask := x.filterBits(r.Order)
@@ -53,7 +59,8 @@ func (f *file) buildIndex(filtered bool) (*index, error) {
 		}
 		at += n
 	}
-	x.offsets = append(x.offsets, uint32(len(data)))
+	x.blocksPerOrder = float64(len(x.blocks)) / (float64(f.written.Last-x.blocks[0].firstOrder) + 1)
+	x.blocks = append(x.blocks, block{offset: int64(len(data))})
 	x.file, err = os.Open(f.dir.path(f.written.Name))
 	if err != nil {
 		return nil, err
@@ -69,6 +76,39 @@ func (x *index) filterBits(order uint64) (word *uint64, mask uint64) {
 	return &x.filter[position], 1<<(mixed&63) | 1<<(mixed>>6&63) | 1<<(mixed>>12&63) | 1<<(mixed>>18&63) | 1<<(mixed>>24&63)
 }
 
+func (x *index) guessBlock(order uint64) int {
+	return min(int(float64(order-x.blocks[0].firstOrder)*x.blocksPerOrder), len(x.blocks)-2)
+}
+
+// prefetch loads the block's entry too if the key is likely to be in the file.
+func (x *index) prefetch(order uint64, likely bool) (loaded uint64) {
+	if x.filter != nil {
+		word, _ := x.filterBits(order)
+		loaded = *word
+	}
+	if likely {
+		loaded += x.blocks[x.guessBlock(order)].firstOrder
+	}
+	return loaded
+}
+
+// findBlock returns the last block that does not begin above order.
+func (x *index) findBlock(order uint64) int {
+	const nearby = 16
+	blocks, at := x.blocks[:len(x.blocks)-1], x.guessBlock(order)
+	for range nearby {
+		switch {
+		case blocks[at].firstOrder > order:
+			at--
+		case at+1 < len(blocks) && blocks[at+1].firstOrder <= order:
+			at++
+		default:
+			return at
+		}
+	}
+	return sort.Search(len(blocks), func(i int) bool { return blocks[i].firstOrder > order }) - 1
+}
+
 // get looks a key up whose order is within the file's range.
 func (x *index) get(order uint64, key []byte, reader *Reader) (found bool, _ error) {
 	if x.filter != nil {
@@ -76,13 +116,10 @@ func (x *index) get(order uint64, key []byte, reader *Reader) (found bool, _ err
 			return false, nil
 		}
 	}
-	block, exact := slices.BinarySearch(x.orders, order)
-	if !exact {
-		block = max(block-1, 0)
-	}
-	start, end := x.offsets[block], x.offsets[block+1]
+	at := x.findBlock(order)
+	start, end := x.blocks[at].offset, x.blocks[at+1].offset
 	reader.block = slices.Grow(reader.block[:0], int(end-start))[:end-start]
-	if _, err := x.file.ReadAt(reader.block, int64(start)); err != nil {
+	if _, err := x.file.ReadAt(reader.block, start); err != nil {
 		return false, err
 	}
 	for data, r := reader.block, &reader.Record; len(data) > 0; {

@@ -92,3 +92,22 @@ func uvarint(data []byte) (uint64, []byte) {
 	}
 	return n, data[size:]
 }
+
+// Records is a list of encoded records.
+type Records []byte
+
+// Add copies a record.
+func (l *Records) Add(r *Record) { *l = r.append(*l) }
+
+// All yields each record, which is valid until the next.
+func (l Records) All(yield func(*Record) bool) {
+	if len(l) == 0 {
+		return
+	}
+	for r := new(Record); len(l) > 0; {
+		l = l[r.parse(l):]
+		if !yield(r) {
+			return
+		}
+	}
+}

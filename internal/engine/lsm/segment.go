@@ -137,17 +137,23 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Add takes the next record.
 func (w *Writer) Add(r *Record) error {
-	if w.isFullBefore(r.Order) {
+	err := w.addEncoded(r.Order, nil)
+	w.buf = r.append(w.buf)
+	return err
+}
+
+func (w *Writer) addEncoded(order uint64, record []byte) error {
+	if w.isFullBefore(order) {
 		if err := w.endSegment(); err != nil {
 			return err
 		}
 	}
 	if w.current.Records == 0 {
-		w.current.First, w.buf = r.Order, (*buffers.Get().(*[]byte))[:0]
+		w.current.First, w.buf = order, (*buffers.Get().(*[]byte))[:0]
 	}
-	w.current.Last = r.Order
+	w.current.Last = order
 	w.current.Records++
-	w.buf = r.append(w.buf)
+	w.buf = append(w.buf, record...)
 	return nil
 }
 

@@ -57,19 +57,6 @@ func (t *Tree) Append(fill func(*Writer) error) (bytes int, _ error) {
 	return bytes, err
 }
 
-// Replace makes the records that fill writes the tree's whole content.
-func (t *Tree) Replace(fill func(*Writer) error) error {
-	r, err := writeRun(Writer{dir: t.Dir}, fill)
-	if err != nil {
-		return err
-	}
-	t.Close()
-	if len(r) > 0 {
-		t.change(func() { t.runs = []*run{&r} })
-	}
-	return nil
-}
-
 // Close empties the tree. Its files are removed, unless a view has them.
 func (t *Tree) Close() {
 	t.change(func() {
@@ -99,6 +86,23 @@ func (t *Tree) Size() (bytes, records int) {
 type Reader struct {
 	Record
 	block []byte
+	// loaded keeps the compiler from dropping the loads of Prefetch.
+	loaded uint64
+}
+
+// Prefetch loads what the look-ups of n orders will need of the indexes, so that their cache misses overlap. No Get may
+// be under way.
+func (t *Tree) Prefetch(n int, orderAt func(i int) uint64, reader *Reader) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, r := range t.runs {
+		for i := range n {
+			order := orderAt(i)
+			if at := r.find(order); at < len(*r) && (*r)[at].index != nil && (*r)[at].first <= order {
+				reader.loaded += (*r)[at].index.prefetch(order, r == t.runs[0])
+			}
+		}
+	}
 }
 
 // Get reports whether the tree has a value for a key, and leaves its record in reader.

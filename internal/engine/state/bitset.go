@@ -1,9 +1,6 @@
 package state
 
-import (
-	"iter"
-	"math/bits"
-)
+import "math/bits"
 
 // A bitset has a bit for each entry of a table.
 type bitset []uint64
@@ -17,16 +14,4 @@ func (b bitset) count() (n int) {
 		n += bits.OnesCount64(word)
 	}
 	return n
-}
-
-func (b bitset) all() iter.Seq[uint32] {
-	return func(yield func(uint32) bool) {
-		for i, word := range b {
-			for ; word != 0; word &= word - 1 {
-				if !yield(uint32(i<<6 | bits.TrailingZeros64(word))) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -18,15 +18,13 @@ type Entry[V any] struct {
 	timerAt instant.T
 	order   uint64
 	id      uint32
-	// copyAt is the position of the entry's copy in the running flush, if that has one.
-	copyAt uint32
 	// deleted marks an entry that only says that its key has no value, whatever the files say.
 	deleted bool
 	// queued says that the queue on the disk has the key, at the entry's deadline or before it.
 	queued bool
 	// keyLen is 0 in a free entry, and longKey if the key is in slabs.longKeys.
 	keyLen uint8
-	key    [21]byte
+	key    [25]byte
 }
 
 // Due returns the entry's deadline, or 0.
@@ -39,8 +37,9 @@ const (
 
 // slabs hold entries at fixed addresses. A copy of this struct stays valid for the entries that it has.
 type slabs[V any] struct {
-	entries  []*[slabSize]Entry[V]
-	longKeys []*[slabSize][]byte
+	// These are no pointers to arrays, since the check of such a pointer for nil would miss the cache.
+	entries  [][]Entry[V]
+	longKeys [][][]byte
 }
 
 func (s *slabs[V]) at(id uint32) *Entry[V] { return &s.entries[id/slabSize][id%slabSize] }
@@ -65,6 +64,8 @@ type cache[V any] struct {
 	// deletions may have the deleted entries that no flush has taken yet.
 	deletions []uint32
 	timers    timerHeap
+	// high is the highest order so far, and notLow the complement of the lowest.
+	notLow, high uint64
 	// bytes is the memory of all this, without what the values point to.
 	bytes int
 }
@@ -100,13 +101,14 @@ func (c *cache[V]) insert(key []byte, hash, order uint64) *Entry[V] {
 	}
 	e := c.at(id)
 	e.id, e.order, e.deleted = id, order, true
+	c.notLow, c.high = max(c.notLow, ^order), max(c.high, order)
 	if len(key) <= len(e.key) {
 		e.keyLen = uint8(copy(e.key[:], key))
 	} else {
 		keys := &c.longKeys[id/slabSize]
 		if *keys == nil {
-			*keys = new([slabSize][]byte)
-			grown += int(unsafe.Sizeof(**keys))
+			*keys = make([][]byte, slabSize)
+			grown += slabSize * int(unsafe.Sizeof(key))
 		}
 		e.keyLen, (*keys)[id%slabSize] = longKey, append([]byte(nil), key...)
 		c.bytes += len(key)
@@ -120,10 +122,10 @@ func (c *cache[V]) insert(key []byte, hash, order uint64) *Entry[V] {
 }
 
 func (c *cache[V]) addSlab() (bytes int) {
-	slab := new([slabSize]Entry[V])
+	slab := make([]Entry[V], slabSize)
 	c.entries, c.longKeys = append(c.entries, slab), append(c.longKeys, nil)
 	c.dirty, c.stored = append(c.dirty, make(bitset, slabSize/64)...), append(c.stored, make(bitset, slabSize/64)...)
-	return int(unsafe.Sizeof(*slab))
+	return slabSize * int(unsafe.Sizeof(slab[0]))
 }
 
 // release frees a deleted entry. No flush may need it.

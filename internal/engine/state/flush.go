@@ -2,6 +2,7 @@ package state
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,41 +13,45 @@ import (
 // Copy-on-write flushes
 //
 // A checkpoint needs the changed entries as they were at the barrier, but the task should not pause while all of them
-// are encoded. So another goroutine writes them, in the order of the files, and the task encodes an entry itself only
-// if it needs that entry first. The "copy" is the encoded record. It is made before a read too, since user code can
-// change a value in place through a slice or a pointer that it has read.
+// are encoded. So another goroutine writes them, and the task encodes an entry itself only if it needs that entry first.
+// The "copy" is the encoded record. It is made before a read too, since user code can change a value in place through a
+// slice or a pointer that it has read.
 //
 // Invariants:
 //
-//  1. The entries in flush.ids keep their place, key and order until the flush has ended. They all count as stored,
+//  1. The entries in flush.pending keep their place and their key until the flush has ended. They all count as stored,
 //     so Remove only marks them as deleted.
-//  2. The writer has finished with the entries below flush.written, and may be reading those from there up to
-//     flush.claimed. It reads an entry above that only after it has claimed it, under flush.mu.
-//  3. The task uses an entry of the flush only if the writer has finished with it, or if it has a copy. It makes the
-//     copy under flush.mu, and only of an entry that is not claimed. The writer then takes the copy instead.
+//  2. The writer has finished with the slabs through flush.finished, and may be reading the pending entries of the slab
+//     flush.begun. It reads which those are under flush.mu, when it begins the slab.
+//  3. The task uses a pending entry only once the writer has finished with its slab. Before the writer has begun that
+//     slab, the task instead copies the entry, under flush.mu, and the entry is then no longer pending.
 //  4. A table has one flush at a time.
 //
 // Steps:
 //
 //  1. At the barrier, beginFlush takes the set of dirty entries. That is the task's whole pause.
-//  2. The writer sorts them. It then claims a few at a time, encodes them without the lock, and moves written on.
-//  3. Meanwhile the task calls copyBeforeUse on each entry that it is about to use. It waits only for an entry among
-//     the few that are claimed.
+//  2. The writer walks the slabs, and encodes their pending entries without the lock. It sorts them and the task's
+//     copies into runs of the table's tree.
+//  3. Meanwhile the task calls copyBeforeUse on each entry that it is about to use. It waits only for the one slab that
+//     the writer is in.
 //
 // The simpler designs fail. Encoding at the barrier stops the task for a time that grows with its changes. A shallow
 // copy shares the slices and maps within the values, which the task goes on changing. And a lock that the writer holds
 // while it encodes is held nearly always, so the task would sleep at each copy.
 
-// claimSize is how many entries the writer claims at a time.
-const claimSize = 128
-
-// smallTableBytes is the size up to which a table is written whole, since more files would cost more than they save.
-const smallTableBytes = 16 << 10
+const (
+	// smallTableBytes is the size up to which a table is written whole, since more files would cost more than they save.
+	smallTableBytes = 16 << 10
+	// A flush sorts at most this many bytes in memory, and no more than this share of the memory limit.
+	maxSortBytes, sortShare = 128 << 20, 32
+)
 
 type flush[V any] struct {
 	slabs[V]
-	ids bitset
-	// whole says that ids has all entries, so the new run replaces the others.
+	// low and high bound the entries' orders, and count is their number.
+	low, high uint64
+	count     int
+	// whole says that all entries are pending, so the new runs replace the others.
 	whole bool
 	// live is the number of the table's entries that have a value, and searched says that the table has spilled.
 	live     int
@@ -54,16 +59,15 @@ type flush[V any] struct {
 	// deletions has the entries that can be freed after the flush, if they are still deleted.
 	deletions []uint32
 
-	written  atomic.Uint64
+	// finished and begun are -1 at first.
+	finished atomic.Int32
 	mu       sync.Mutex
 	advanced sync.Cond
-	claimed  uint64
-	ended    bool
-	// Only the task changes these.
-	copied bitset
-	copies []lsm.Record
-	arena  []byte
-	err    error
+	begun    int32
+	// Only the task changes pending, so it reads that without the lock.
+	pending bitset
+	copies  lsm.Records
+	err     error
 }
 
 // beginFlush returns nil if no entry has changed.
@@ -75,12 +79,16 @@ func (t *Table[V]) beginFlush() *flush[V] {
 	for i, word := range t.dirty {
 		t.stored[i] |= word
 	}
-	f := &flush[V]{slabs: t.slabs, ids: t.dirty, live: t.keys + t.parts, searched: t.spilled, deletions: t.deletions, copied: make(bitset, len(t.dirty))}
-	f.advanced.L = &f.mu
+	f := &flush[V]{
+		slabs: t.slabs, low: ^t.notLow, high: t.high, count: changed, pending: t.dirty,
+		live: t.keys + t.parts, searched: t.spilled, deletions: t.deletions,
+	}
+	f.advanced.L, f.begun = &f.mu, -1
+	f.finished.Store(-1)
 	t.dirty, t.deletions = make(bitset, len(t.dirty)), nil
 	// Encoding all again is cheaper than merging the changes into the files later.
 	if bytes, _ := t.tree.Size(); !t.spilled && (2*changed >= f.live || bytes < smallTableBytes) {
-		f.ids, f.whole = slices.Clone(t.stored), true
+		f.pending, f.count, f.whole = slices.Clone(t.stored), f.live, true
 	}
 	return f
 }
@@ -101,116 +109,114 @@ func (t *Table[V]) endFlush() {
 // copyBeforeUse must come before the task reads or changes an entry's value, deadline or deletion.
 func (t *Table[V]) copyBeforeUse(e *Entry[V]) {
 	if t.flush != nil {
-		t.flush.copyIfNeeded(e, &t.coder)
+		t.flush.copyIfPending(e, &t.coder)
 	}
 }
 
-func (f *flush[V]) copyIfNeeded(e *Entry[V], c *coder) {
-	if e.order < f.written.Load() || !f.ids.has(e.id) || f.copied.has(e.id) {
+func (f *flush[V]) copyIfPending(e *Entry[V], c *coder) {
+	slab := int32(e.id / slabSize)
+	if slab <= f.finished.Load() || !f.pending.has(e.id) {
 		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for !f.ended && e.order >= f.written.Load() && e.order <= f.claimed && f.claimed != 0 {
+	for slab <= f.begun && slab > f.finished.Load() {
 		f.advanced.Wait()
 	}
-	if f.ended || e.order < f.written.Load() {
+	if slab <= f.finished.Load() {
 		return
 	}
-	r, err := f.recordOf(e, c)
-	if err != nil {
+	var r lsm.Record
+	if err := f.encode(e, c, &r); err != nil {
 		f.err = err
 	}
-	if len(r.Value) > cap(f.arena)-len(f.arena) {
-		f.arena = make([]byte, 0, max(len(r.Value), 16<<10))
-	}
-	f.arena = append(f.arena, r.Value...)
-	r.Value = f.arena[len(f.arena)-len(r.Value):]
-	e.copyAt, f.copies = uint32(len(f.copies)), append(f.copies, r)
-	f.copied.set(e.id)
+	f.copies.Add(&r)
+	f.pending.unset(e.id)
 }
 
-func (f *flush[V]) recordOf(e *Entry[V], c *coder) (r lsm.Record, err error) {
-	r = lsm.Record{Order: e.order, Key: f.keyOf(e), Due: e.due, Deleted: e.deleted}
+func (f *flush[V]) encode(e *Entry[V], c *coder, r *lsm.Record) (err error) {
+	r.Order, r.Key, r.Due, r.Deleted, r.Value = e.order, f.keyOf(e), e.due, e.deleted, nil
 	if !e.deleted {
 		r.Value, err = c.encode(&e.Value)
 	}
-	return r, err
+	return err
 }
 
 // writeTo adds the flush to a tree, on any goroutine.
 func (f *flush[V]) writeTo(tree *lsm.Tree) error {
+	defer f.pass(math.MaxInt32)
 	if f.whole {
-		return tree.Replace(f.write)
+		tree.Close()
 	}
-	bytes, err := tree.Append(f.write)
-	if err != nil {
-		return err
-	}
-	return tree.Compact(bytes, f.live, f.searched)
-}
-
-// end lets the task go on, also if the writer has failed or has never run.
-func (f *flush[V]) end() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.ended = true
-	f.written.Store(math.MaxUint64)
-	f.advanced.Broadcast()
-}
-
-func (f *flush[V]) write(w *lsm.Writer) (err error) {
-	defer f.end()
-	var c coder
-	var copies []*lsm.Record
-	for sorted := sortEntries(&f.slabs, f.ids); len(sorted) > 0; {
-		n := min(claimSize, len(sorted))
-		for n < len(sorted) && sorted[n].order == sorted[n-1].order {
-			n++
+	w := flushWriter[V]{flush: f, sorter: lsm.NewSorter(f.count, f.low, f.high)}
+	defer w.sorter.Release()
+	written, limit := 0, min(int(heap.limit.Load()/sortShare), maxSortBytes)
+	for slab := range int32(len(f.entries)) {
+		if err := w.addSlab(slab); err != nil {
+			return err
 		}
-		// These loads do not depend on each other, so the processor waits for all of their cache misses at once.
-		for i := range sorted[:n] {
-			sorted[i].order = f.at(sorted[i].id).order
+		if w.sorter.Bytes() < limit && int(slab) < len(f.entries)-1 {
+			continue
 		}
-		copies, err = f.claim(sorted[:n], copies[:0])
-		for i := 0; i < n && err == nil; i++ {
-			err = f.writeEntry(w, f.at(sorted[i].id), copies[i], &c)
-		}
+		f.pass(slab)
+		bytes, err := tree.Append(w.sorter.Drain)
 		if err != nil {
 			return err
 		}
-		sorted = sorted[n:]
+		written += bytes
 	}
-	return nil
-}
-
-// claim gives up the previous claim and takes the next entries. It appends the copy of each, or nil.
-func (f *flush[V]) claim(next []sortKey, copies []*lsm.Record) ([]*lsm.Record, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.written.Store(next[0].order)
-	f.claimed = max(next[len(next)-1].order, 1)
-	f.advanced.Broadcast()
-	for _, k := range next {
-		if f.copied.has(k.id) {
-			copies = append(copies, &f.copies[f.at(k.id).copyAt])
-		} else {
-			copies = append(copies, nil)
-		}
-	}
-	return copies, f.err
-}
-
-func (f *flush[V]) writeEntry(w *lsm.Writer, e *Entry[V], r *lsm.Record, c *coder) error {
-	if r == nil {
-		own, err := f.recordOf(e, c)
-		if err != nil {
-			return err
-		}
-		r = &own
-	}
-	if r.Deleted && f.whole {
+	if f.whole {
 		return nil
 	}
-	return w.Add(r)
+	return tree.Compact(written, f.live, f.searched)
+}
+
+// pass says that the writer has finished with a slab, and has not begun the next.
+func (f *flush[V]) pass(slab int32) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.finished.Store(slab)
+	f.advanced.Broadcast()
+}
+
+// flushWriter has what belongs to the goroutine that writes a flush.
+type flushWriter[V any] struct {
+	flush  *flush[V]
+	sorter *lsm.Sorter
+	coder  coder
+	copies lsm.Records
+}
+
+// addSlab takes a slab's pending entries, and the copies that the task has made so far.
+func (w *flushWriter[V]) addSlab(slab int32) error {
+	pending, err := w.begin(slab)
+	for r := range w.copies.All {
+		w.add(r)
+	}
+	var r lsm.Record
+	for i, word := range pending {
+		for ; word != 0 && err == nil; word &= word - 1 {
+			err = w.flush.encode(&w.flush.entries[slab][i<<6|bits.TrailingZeros64(word)], &w.coder, &r)
+			w.add(&r)
+		}
+	}
+	return err
+}
+
+func (w *flushWriter[V]) begin(slab int32) (pending [slabSize / 64]uint64, _ error) {
+	f := w.flush
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.finished.Store(slab - 1)
+	f.begun = slab
+	f.advanced.Broadcast()
+	copy(pending[:], f.pending[int(slab)*len(pending):])
+	w.copies, f.copies = f.copies, w.copies[:0]
+	return pending, f.err
+}
+
+func (w *flushWriter[V]) add(r *lsm.Record) {
+	if !r.Deleted || !w.flush.whole {
+		w.sorter.Add(r)
+	}
 }

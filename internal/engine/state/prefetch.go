@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/internal/engine/lsm"
+	"github.com/gale/gale/internal/engine/value"
 )
 
 const (
@@ -25,7 +26,6 @@ type batch struct {
 	stored []byte
 	ends   []int
 	hashes []uint64
-	slots  []slot
 	// loaded keeps the compiler from dropping the loads of a prefetch.
 	loaded uint64
 }
@@ -52,45 +52,60 @@ func (s *Store) Prefetch(tuples int, appendKeys func([]Key) []Key) {
 		}
 		t.prefetch(b)
 	}
-	if prepared {
-		clear(b.keys)
-	}
 	s.lastBatchLen = tuples
 }
 
 func (t *Table[V]) wantsPrefetch(lastBatchLen int) bool {
 	lookups := t.lookups
-	t.lookups = 0
+	t.lookups, t.hints, t.lastHint = 0, t.hints[:0], 0
 	return 2*lookups > lastBatchLen && (t.spilled || t.index.len >= minPrefetchEntries)
 }
 
 func (t *Table[V]) prefetch(b *batch) {
-	b.slots = b.slots[:0]
 	for _, hash := range b.hashes {
-		b.slots = append(b.slots, t.index.first(hash))
+		t.hints = append(t.hints, t.index.first(hash))
 	}
 	// The searches have branches that the processor cannot predict, so they are kept apart from the loads that miss.
 	for i, hash := range b.hashes {
-		if s := b.slots[i]; s != 0 && s.hash() != uint32(hash) {
-			b.slots[i] = t.index.search(hash)
+		if s := t.hints[i]; s != 0 && s.hash() != uint32(hash) {
+			t.hints[i] = t.index.search(hash)
 		}
 	}
-	for _, s := range b.slots {
+	for _, s := range t.hints {
 		if s != 0 {
-			b.loaded += t.at(s.id()).order
+			b.loaded += t.at(s.id()).order + t.dirty[s.id()>>6]
 		}
 	}
 	if !t.spilled {
 		return
 	}
 	missing := t.store.missing[:0]
-	for i, s := range b.slots {
+	for i, s := range t.hints {
 		if s == 0 {
 			missing = append(missing, wanted{order: b.keys[i].order(b.storedKey(i)), key: b.storedKey(i)})
 		}
 	}
 	t.store.missing = missing
 	t.fetchAll(missing)
+}
+
+// findHinted returns the entry that the prefetch has found for a key, or nil. It saves encoding and hashing the key again.
+func (t *Table[V]) findHinted(k Key) *Entry[V] {
+	// A bolt may use a key twice, or skip a few tuples.
+	const lookahead = 4
+	b := &t.store.batch
+	for i := t.lastHint; i < min(t.lastHint+lookahead, len(t.hints)); i++ {
+		if !value.Identical(b.keys[i].value, k.value) || b.keys[i].form != k.form || k.part != 0 {
+			continue
+		}
+		t.lastHint = i
+		// The entry may have been freed or evicted since.
+		if s := t.hints[i]; s != 0 && s.id() < t.used && string(t.keyOf(t.at(s.id()))) == string(b.storedKey(i)) {
+			return t.at(s.id())
+		}
+		break
+	}
+	return nil
 }
 
 // wanted is a key that is to be brought into memory.
@@ -110,6 +125,7 @@ func (t *Table[V]) fetchAll(keys []wanted) {
 		t.slowReads = time.Since(began)*readers > slowRead*time.Duration(len(keys))*4
 		return
 	}
+	t.tree.Prefetch(len(keys), func(i int) uint64 { return keys[i].order }, &t.reader)
 	for _, w := range keys {
 		if hash := indexHash(w.key); t.find(w.key, hash) == nil {
 			t.fetch(w.key, hash, w.order)

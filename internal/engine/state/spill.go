@@ -98,16 +98,16 @@ func (t *Table[V]) evict() {
 }
 
 func (t *Table[V]) writeDeadlines(w *lsm.Writer) (err error) {
-	var keys []sortKey
+	var keys []timer
 	for e := range t.live {
 		if e.due != 0 && !e.queued {
-			keys = append(keys, sortKey{uint64(e.due), e.id})
+			keys = append(keys, timer{e.due, e.id})
 		}
 	}
 	// Keys with one deadline are read back together, which is quickest in the order of the tree.
-	slices.SortFunc(keys, func(a, b sortKey) int {
-		if a.order != b.order {
-			return cmp.Compare(a.order, b.order)
+	slices.SortFunc(keys, func(a, b timer) int {
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
 		}
 		return cmp.Compare(t.at(a.id).order, t.at(b.id).order)
 	})
@@ -115,7 +115,7 @@ func (t *Table[V]) writeDeadlines(w *lsm.Writer) (err error) {
 	for i := 0; i < len(keys) && err == nil; i++ {
 		e := t.at(keys[i].id)
 		key = append(be.AppendUint64(key[:0], e.order), t.keyOf(e)...)
-		err = w.Add(&lsm.Record{Order: keys[i].order, Key: key})
+		err = w.Add(&lsm.Record{Order: uint64(keys[i].at), Key: key})
 	}
 	return err
 }

@@ -20,7 +20,10 @@ type Table[V any] struct {
 	keys, parts int
 	// lookups counts the calls of Find and Edit since the last batch began.
 	lookups int
-	coder   coder
+	// hints has the slot of each key of the prefetched batch, and lastHint is the one that was used last.
+	hints    []slot
+	lastHint int
+	coder    coder
 
 	cache[V]
 	// tree has the table as it was at the last flush.
@@ -75,6 +78,12 @@ func (t *Table[V]) MarkChanged(e *Entry[V]) {
 // lookUp may return a deleted entry. It returns nil only if it is not to create one.
 func (t *Table[V]) lookUp(k Key, create bool) *Entry[V] {
 	t.lookups++
+	if len(t.hints) > 0 {
+		if e := t.findHinted(k); e != nil {
+			t.copyBeforeUse(e)
+			return e
+		}
+	}
 	key := k.append(t.store.scratch[:0])
 	t.store.scratch = key
 	hash := indexHash(key)
