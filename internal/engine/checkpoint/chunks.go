@@ -95,6 +95,12 @@ func (l *Log) PutChunk(ctx context.Context, id int64, c Chunk, data []byte) erro
 	return l.wrapError(c.name(id), l.files.Put(ctx, c.name(id), data))
 }
 
+// LinkChunk is PutChunk by a hard link to a local file, and reports whether that was possible.
+func (l *Log) LinkChunk(id int64, c Chunk, local string) bool {
+	dir, isLocal := l.files.(directory)
+	return isLocal && dir.link(c.name(id), local) == nil
+}
+
 // ReadChunk returns the records of a chunk that checkpoint id lists. It fails with ErrDamaged if they are missing or do
 // not match their checksum.
 func (l *Log) ReadChunk(ctx context.Context, id int64, c Chunk) ([]byte, error) {

@@ -24,6 +24,24 @@ func (f directory) Create(_ context.Context, name string, data []byte) error {
 	return publish(f.path(name), data, os.Link)
 }
 
+// link makes a local file that never changes one of the store's. That fails across file systems.
+func (f directory) link(name, local string) error {
+	file, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	dir := filepath.Dir(f.path(name))
+	if err := makeDir(dir); err != nil {
+		return err
+	} else if err := os.Link(local, f.path(name)); err != nil {
+		return err
+	}
+	return errors.Join(file.Chmod(fileMode), file.Sync(), syncDir(dir))
+}
+
+const fileMode = 0o640
+
 // publish writes and syncs a temporary file, and then gives it its name.
 func publish(path string, data []byte, name func(from, to string) error) error {
 	dir := filepath.Dir(path)
@@ -36,7 +54,7 @@ func publish(path string, data []byte, name func(from, to string) error) error {
 	}
 	defer func() { _ = os.Remove(hidden.Name()) }()
 	_, err = hidden.Write(data)
-	if err := errors.Join(err, hidden.Chmod(0o640), hidden.Sync(), hidden.Close()); err != nil {
+	if err := errors.Join(err, hidden.Chmod(fileMode), hidden.Sync(), hidden.Close()); err != nil {
 		return err
 	}
 	if err := name(hidden.Name(), path); err != nil {

@@ -61,7 +61,7 @@ func (f *file) buildIndex(filtered bool) (*index, error) {
 	}
 	x.blocksPerOrder = float64(len(x.blocks)) / (float64(f.written.Last-x.blocks[0].firstOrder) + 1)
 	x.blocks = append(x.blocks, block{offset: int64(len(data))})
-	x.file, err = os.Open(f.dir.path(f.written.Name))
+	x.file, err = os.Open(f.dir.Path(f.written.Name))
 	if err != nil {
 		return nil, err
 	}

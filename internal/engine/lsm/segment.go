@@ -34,16 +34,19 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // synced, since a restore checks each, and has the checkpoint to fall back on.
 type Dir string
 
-func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+// Path returns that of a segment's file.
+func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
 // Write stores a segment's content.
 func (d Dir) Write(s Segment, data []byte) error {
 	if !filepath.IsLocal(s.Name) {
 		return fmt.Errorf("%.100q cannot name a file of keyed state", s.Name)
 	}
-	err := os.WriteFile(d.path(s.Name), data, 0o600)
+	// A damaged file of that name may be a checkpoint's too, by a hard link, so it is not overwritten in place.
+	_ = os.Remove(d.Path(s.Name))
+	err := os.WriteFile(d.Path(s.Name), data, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = errors.Join(os.MkdirAll(string(d), 0o700), os.WriteFile(d.path(s.Name), data, 0o600))
+		err = errors.Join(os.MkdirAll(string(d), 0o700), os.WriteFile(d.Path(s.Name), data, 0o600))
 	}
 	return err
 }
@@ -72,7 +75,7 @@ func errChecksum(s Segment) error {
 	return fmt.Errorf("the local file %s of keyed state is not what was written; check the disk", s.Name)
 }
 
-func (d Dir) open(s Segment) (io.ReadCloser, error) { return os.Open(d.path(s.Name)) }
+func (d Dir) open(s Segment) (io.ReadCloser, error) { return os.Open(d.Path(s.Name)) }
 
 // RemoveOthers removes the files that keep does not want.
 func (d Dir) RemoveOthers(keep func(name string) bool) error {
@@ -82,7 +85,7 @@ func (d Dir) RemoveOthers(keep func(name string) bool) error {
 	}
 	for _, e := range entries {
 		if !keep(e.Name()) {
-			err = errors.Join(err, os.Remove(d.path(e.Name())))
+			err = errors.Join(err, os.Remove(d.Path(e.Name())))
 		}
 	}
 	return err
@@ -111,7 +114,7 @@ func newFile(dir Dir, s Segment) *file {
 func (f *file) release() {
 	if f.users.Add(-1) == 0 {
 		f.closeIndex()
-		_ = os.Remove(f.dir.path(f.written.Name))
+		_ = os.Remove(f.dir.Path(f.written.Name))
 	}
 }
 

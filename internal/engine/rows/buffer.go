@@ -2,7 +2,6 @@ package rows
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -64,9 +63,8 @@ func (b Buffer) Add(side Side, appendRow func([]byte) []byte) {
 	stored.lastPart = max(stored.lastPart+1, 1)
 	earliest, latest := period(l.rows)
 	l.pages = append(l.pages, page{stored.lastPart, earliest, latest})
-	b.Table.Edit(b.Key.WithPart(stored.lastPart)).Value.sides[Left].rows = slices.Clone(l.rows)
-	// Strings that were emitted may still point into the old rows, so those are not reused.
-	l.rows = make([]byte, 0, pageBytes+pageBytes/4)
+	b.Table.Edit(b.Key.WithPart(stored.lastPart)).Value.sides[Left].rows = l.rows
+	l.rows = make([]byte, 0, pageBytes+pageBytes/8)
 }
 
 func period(rows []byte) (earliest, latest instant.T) {

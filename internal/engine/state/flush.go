@@ -76,7 +76,9 @@ func (t *Table[V]) beginFlush() *flush[V] {
 	if changed == 0 {
 		return nil
 	}
+	outdated, stored := 0, t.stored.count()
 	for i, word := range t.dirty {
+		outdated += bits.OnesCount64(word & t.stored[i])
 		t.stored[i] |= word
 	}
 	f := &flush[V]{
@@ -86,8 +88,8 @@ func (t *Table[V]) beginFlush() *flush[V] {
 	f.advanced.L, f.begun = &f.mu, -1
 	f.finished.Store(-1)
 	t.dirty, t.deletions = make(bitset, len(t.dirty)), nil
-	// Encoding all again is cheaper than merging the changes into the files later.
-	if bytes, _ := t.tree.Size(); !t.spilled && (2*changed >= f.live || bytes < smallTableBytes) {
+	// If most of the files' records are outdated, encoding all again is cheaper than merging them later.
+	if bytes, _ := t.tree.Size(); !t.spilled && (2*outdated >= stored || bytes < smallTableBytes) {
 		f.pending, f.count, f.whole = slices.Clone(t.stored), f.live, true
 	}
 	return f

@@ -18,6 +18,8 @@ type spill struct {
 	// begins with the order. Nothing is deleted from it: a key that comes up too early is just brought into memory.
 	deadlines lsm.Queue
 	reader    lsm.Reader
+	// pinned says that entries are in use across a call of the user's code.
+	pinned bool
 	// slowReads says that look-ups have been waiting for a device, and not just copying from the page cache.
 	slowReads bool
 	// valueBytes is about how much memory a value points to. It was sampled when the cache had sampledAt entries.
@@ -90,6 +92,9 @@ func (t *Table[V]) writeBack() {
 
 // evict empties the whole cache. Hot keys are soon back, whereas an LRU list would slow down every access.
 func (t *Table[V]) evict() {
+	if t.pinned {
+		return
+	}
 	t.writeBack()
 	if t.domain != NoTimers {
 		check(t.deadlines.Push(t.writeDeadlines))

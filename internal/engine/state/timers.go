@@ -45,23 +45,42 @@ func (t *Table[V]) expire(now instant.T) error {
 			t.fetchDue(now)
 			continue
 		}
-		e := t.at(t.timers.pop().id)
-		if e.timerAt != next {
+		if err := t.fireSome(next); err != nil {
+			return err
+		}
+		t.store.EvictIfFull()
+	}
+	return nil
+}
+
+// fireSome fires a few of the timers at the earliest time. It takes them together, so that their cache misses overlap.
+func (t *Table[V]) fireSome(at instant.T) error {
+	var room [16]*Entry[V]
+	entries := room[:0]
+	for len(entries) < len(room) && len(t.timers) > 0 && t.timers[0].at == at {
+		entries = append(entries, t.at(t.timers.pop().id))
+	}
+	for _, e := range entries {
+		t.store.batch.loaded += e.order
+	}
+	// A callback that ranges over spilled state must not evict the other entries.
+	t.pinned = true
+	defer func() { t.pinned = false }()
+	for _, e := range entries {
+		if e.timerAt != at {
 			continue
 		}
 		t.copyBeforeUse(e)
-		due := e.due
 		e.timerAt = 0
-		if due != next {
-			t.SetDue(e, due)
+		if e.due != at {
+			t.SetDue(e, e.due)
 			continue
 		}
 		e.due = 0
 		t.dirty.set(e.id)
-		if err := t.expired(e, due); err != nil {
+		if err := t.expired(e, at); err != nil {
 			return err
 		}
-		t.store.EvictIfFull()
 	}
 	return nil
 }

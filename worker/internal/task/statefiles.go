@@ -21,7 +21,7 @@ type stateUploader struct {
 }
 
 // upload stores the files that the log lacks, and lists all of them in snapshot.
-func (u *stateUploader) upload(instanceCtx context.Context, id int64, tables []state.TableFiles, snapshot *checkpoint.TaskSnapshot) (err error) {
+func (u *stateUploader) upload(instanceCtx context.Context, id int64, tables []state.TableFiles, snapshot *checkpoint.TaskSnapshot) error {
 	ctx, cancel := context.WithCancel(u.attempt.Context)
 	defer cancel()
 	defer context.AfterFunc(instanceCtx, cancel)()
@@ -34,12 +34,7 @@ func (u *stateUploader) upload(instanceCtx context.Context, id int64, tables []s
 			chunk := checkpoint.ChunkOf(table.Table, segment, u.writtenBy[segment.Name])
 			if chunk.Checkpoint == 0 {
 				chunk.Checkpoint = id
-				data, err = u.dir.Read(segment, data)
-				if err != nil {
-					return err
-				} else if err := ctx.Err(); err != nil {
-					return err
-				} else if err := u.attempt.Log.PutChunk(ctx, id, chunk, data); err != nil {
+				if err := u.put(ctx, chunk, &data); err != nil {
 					return err
 				}
 			}
@@ -48,6 +43,18 @@ func (u *stateUploader) upload(instanceCtx context.Context, id int64, tables []s
 	}
 	u.writtenBy = writtenBy
 	return nil
+}
+
+// put stores one file, and reads it into buf if it must.
+func (u *stateUploader) put(ctx context.Context, chunk checkpoint.Chunk, buf *[]byte) (err error) {
+	if ctx.Err() != nil || u.attempt.Log.LinkChunk(chunk.Checkpoint, chunk, u.dir.Path(chunk.File)) {
+		return ctx.Err()
+	}
+	*buf, err = u.dir.Read(chunk.Segment(), *buf)
+	if err != nil {
+		return err
+	}
+	return u.attempt.Log.PutChunk(ctx, chunk.Checkpoint, chunk, *buf)
 }
 
 // adoptFiles restores the sorted chunks of the task's own snapshot, if the parallelism and the hash are unchanged. It
