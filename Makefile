@@ -11,7 +11,7 @@ PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 ESLINT := .cache/eslint-$(ESLINT_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' -o -path ./internal/python \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist fuzz test-release run test test-unit test-race test-javahost test-java test-integration test-all test-corpus test-extended test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
+.PHONY: build dist fuzz test-release run test test-unit test-race test-javahost test-java test-integration test-all test-corpus test-extended test-connectors test-takeovers test-security chaos soak bench bench-nexmark bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -120,6 +120,12 @@ bench:
 	rm -f .cache/bench/peers.jsonl
 	$(BENCH) Peers
 	go run ./integration/bench/report .cache/bench/peers.jsonl docs/performance.md docs/performance.svg
+	$(MAKE) bench-nexmark
+
+bench-nexmark:
+	rm -f .cache/bench/nexmark.jsonl
+	$(BENCH) Nexmark
+	go run ./integration/bench/report -nexmark .cache/bench/nexmark.jsonl docs/performance.md
 
 bench-quick:
 	@$(BENCH) Shapes

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker"
@@ -16,7 +17,7 @@ import (
 
 // Job is a query or a count, with the size of its input.
 type Job struct {
-	Name string
+	Name, Title string
 	// Events includes the WarmUp, which is not measured.
 	Events, WarmUp int64
 	// Keys is the number of keys of a count, and 0 for a query.
@@ -25,19 +26,26 @@ type Job struct {
 	MemoryMiB int
 }
 
-// Queries have as many events as the slower of Flink's two APIs can process in the time that a run has.
+// Queries have the most events that a run may have. Those that keep all bids have few, so that Flink's heap has room.
 var Queries = []Job{
-	query("q0", 60e6), query("q1", 60e6), query("q2", 60e6), query("q3", 40e6), query("q4", 8e6), query("q5", 12e6), query("q7", 12e6),
-	query("q8", 40e6), query("q9", 6e6), query("q11", 10e6), query("q18", 5e6), query("q19", 4e6), query("q20", 4e6),
+	query("q0", "pass through", 150e6), query("q1", "currency conversion", 150e6), query("q2", "selection", 150e6),
+	query("q3", "local items", 180e6), query("q4", "average price", 45e6), query("q5", "hot items", 45e6),
+	query("q7", "highest bid", 45e6), query("q8", "new sellers", 180e6), query("q9", "winning bids", 45e6),
+	query("q11", "sessions", 45e6), query("q18", "last bids", 9e6), query("q19", "top ten bids", 9e6), query("q20", "bids with auctions", 9e6),
 }
 
 // Counts have seen each of their keys by the end of the warm-up.
 var Counts = []Job{
-	{Name: "count-2m", Events: 16e6, WarmUp: 6e6, Keys: 2e6},
-	{Name: "count-10m", Events: 12e6, WarmUp: 10e6, Keys: 10e6, MemoryMiB: 256},
+	{Name: "count-2m", Title: "2 million keys in memory", Events: 24e6, WarmUp: 12e6, Keys: 2e6},
+	{Name: "count-10m", Title: "10 million keys under a limit of 256 MiB", Events: 11.5e6, WarmUp: 10e6, Keys: 10e6, MemoryMiB: 256},
 }
 
-func query(name string, events int64) Job { return Job{Name: name, Events: events, WarmUp: events / 3} }
+// Jobs are the queries and the counts.
+var Jobs = slices.Concat(Queries, Counts)
+
+func query(name, title string, events int64) Job {
+	return Job{Name: name, Title: title, Events: events, WarmUp: events / 3 * 2}
+}
 
 // Scaled returns the job with its events and keys multiplied by a factor.
 func (j Job) Scaled(factor float64) Job {
@@ -60,7 +68,9 @@ func (j Job) Run(ctx context.Context, dir string) error {
 	if err := worker.Run(ctx, r.t); err != nil {
 		return err
 	}
-	text, err := json.Marshal(r.meter.outcome)
+	o := r.meter.outcome
+	o.Events, o.WarmUp = j.Events, j.WarmUp
+	text, err := json.Marshal(o)
 	return errors.Join(err, os.WriteFile(filepath.Join(dir, outcomeFile), text, 0o644))
 }
 
@@ -71,3 +81,20 @@ type run struct {
 	t     *topology.Topology
 	meter meter
 }
+
+// These are Flink's APIs, as the results name them.
+const (
+	SQL        = "SQL"
+	DataStream = "DataStream"
+)
+
+// FlinkAPIs lists the APIs on which Flink runs the job.
+func (j Job) FlinkAPIs() []string {
+	if j.Keys > 0 {
+		return []string{DataStream}
+	}
+	return []string{SQL, DataStream}
+}
+
+// Row names the results of both systems for the events that Flink has taken on one API.
+func Row(job, api string) string { return job + "-" + api }

@@ -20,7 +20,7 @@ func outcomeOf(t testing.TB, j Job) Outcome {
 
 // BenchmarkInProcess is for profiles. Run it with -benchtime 1x.
 func BenchmarkInProcess(b *testing.B) {
-	for _, j := range slices.Concat(Queries, Counts) {
+	for _, j := range Jobs {
 		b.Run(j.Name, func(b *testing.B) {
 			if j.MemoryMiB > 0 {
 				defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(j.MemoryMiB) << 20))
@@ -43,7 +43,7 @@ func TestJobsAgreeWithASequentialComputation(t *testing.T) {
 	}
 	jobs := []Job{{Name: "count", Events: events, Keys: keys}}
 	for _, q := range Queries {
-		jobs = append(jobs, query(q.Name, events))
+		jobs = append(jobs, Job{Name: q.Name, Events: events})
 	}
 	for _, j := range jobs {
 		t.Run(j.Name, func(t *testing.T) {

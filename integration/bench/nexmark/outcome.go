@@ -28,6 +28,8 @@ func (a *Answer) add(row digest) { a.Rows, a.Checksum = a.Rows+1, a.Checksum+int
 // Outcome is what a job has computed, and what that took from the end of its warm-up to its last result.
 type Outcome struct {
 	Answer
+	// Events and WarmUp are those of the job, or fewer if Flink has run out of time.
+	Events, WarmUp      int64
 	Seconds, CPUSeconds float64
 	Checkpoints         int64
 	// PeakMiB is the process's largest resident size, or 0 if the system does not tell.
@@ -88,7 +90,7 @@ func (m *meter) stop(answer Answer) error {
 	defer m.mu.Unlock()
 	cpu, err := cpuTime()
 	if m.outcome.Seconds == 0 {
-		m.outcome = Outcome{answer, time.Since(m.began).Seconds(), (cpu - m.cpu).Seconds(), m.checkpoints, peakMiB()}
+		m.outcome = Outcome{Answer: answer, Seconds: time.Since(m.began).Seconds(), CPUSeconds: (cpu - m.cpu).Seconds(), Checkpoints: m.checkpoints, PeakMiB: peakMiB()}
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Command report writes the results of the benchmark into the docs: RESULTS PAGE CHART.
+// Command report writes the results of the benchmark into the docs: RESULTS PAGE CHART, or -nexmark RESULTS PAGE.
 // Each table replaces what stands between its two markers in the page.
 package main
 
@@ -14,42 +14,60 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 4 {
-		log.Fatal("usage: report RESULTS PAGE CHART")
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) != 3:
+		err = errors.New("usage: report RESULTS PAGE CHART, or report -nexmark RESULTS PAGE")
+	case args[0] == "-nexmark":
+		_, err = rewrite(args[1], args[2], (*results).nexmarkTables)
+	default:
+		err = report(args[0], args[1], args[2])
 	}
-	if err := report(os.Args[1], os.Args[2], os.Args[3]); err != nil {
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
 func report(resultsPath, pagePath, chartPath string) error {
-	runs, err := result.Read(resultsPath)
+	r, err := rewrite(resultsPath, pagePath, (*results).peerTables)
 	if err != nil {
 		return err
-	}
-	text, err := os.ReadFile(pagePath)
-	if err != nil {
-		return err
-	}
-	r, page := index(runs), string(text)
-	tables := map[string]string{
-		"rates": r.rates(), "costs": r.costs("gale", true), "java-rates": r.javaRates(), "java-costs": r.costs(galeJava, false),
-		"modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "python": r.python(), "settings": r.settings(),
-	}
-	for name, table := range tables {
-		page, err = splice(page, name, table)
-		if err != nil {
-			return fmt.Errorf("%s: %w", pagePath, err)
-		}
 	}
 	chart, err := r.chart()
 	if err != nil {
 		return err
 	}
-	if len(r.absent) > 0 {
-		return fmt.Errorf("%s lacks %s; run make bench to its end", resultsPath, r.absent[0])
+	return os.WriteFile(chartPath, chart, 0o644)
+}
+
+func (r *results) peerTables() map[string]string {
+	return map[string]string{
+		"rates": r.rates(), "costs": r.costs("gale", true), "java-rates": r.javaRates(), "java-costs": r.costs(galeJava, false),
+		"modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "python": r.python(), "settings": r.settings(),
 	}
-	return errors.Join(os.WriteFile(pagePath, []byte(page), 0o644), os.WriteFile(chartPath, chart, 0o644))
+}
+
+// rewrite leaves the page as it is if a table lacks a run.
+func rewrite(resultsPath, pagePath string, tables func(*results) map[string]string) (*results, error) {
+	runs, err := result.Read(resultsPath)
+	if err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(pagePath)
+	if err != nil {
+		return nil, err
+	}
+	r, page := index(runs), string(text)
+	for name, table := range tables(r) {
+		page, err = splice(page, name, table)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", pagePath, err)
+		}
+	}
+	if len(r.absent) > 0 {
+		return nil, fmt.Errorf("%s lacks %s; run make bench to its end", resultsPath, r.absent[0])
+	}
+	return r, os.WriteFile(pagePath, []byte(page), 0o644)
 }
 
 func splice(page, name, table string) (string, error) {

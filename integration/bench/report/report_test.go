@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gale/gale/integration/bench/nexmark"
 	"github.com/gale/gale/integration/bench/result"
 	"github.com/gale/gale/integration/bench/shapes"
 	"github.com/gale/gale/integration/internal/fixture"
@@ -63,5 +64,29 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	}
 	if err := xml.Unmarshal(svg, &drawn); err != nil || len(drawn.Bars) != 4*len(shapes.Throughput()) {
 		t.Errorf("%d bars, %v", len(drawn.Bars), err)
+	}
+}
+
+func TestNexmarkCountsFlinksFasterAPIForEachCPUSecond(t *testing.T) {
+	var runs []result.Run
+	for _, job := range nexmark.Jobs {
+		add := func(api string, rate, cores float64) {
+			runs = append(runs, result.Run{Row: nexmark.Row(job.Name, api), System: "gale", Rate: result.Series{8e6}, Cores: result.Series{1}},
+				result.Run{Row: nexmark.Row(job.Name, api), System: "flink", Rate: result.Series{rate}, Cores: result.Series{cores}})
+		}
+		add(nexmark.DataStream, 4e6, 2)
+		if job.Name == "q0" {
+			add(nexmark.SQL, 8e6, 0.5)
+		} else {
+			add(nexmark.SQL, 1e6, 1)
+		}
+	}
+	tables := index(runs).nexmarkTables()
+	text := tables["nexmark"] + tables["large-state"]
+	// Twelve ratios of 4 and one of 1/2 have the geometric mean 2^(23/13).
+	for _, want := range []string{"| 16.0 | SQL | 2.00 | 0.500 | 1.00 |", "| 2.00 | DataStream | 1.00 | 4.00 | 2.00 |", "| 3.41 | 1.90 |", "memory | 8.00 | 2.00 | 4.00 |"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
 	}
 }
