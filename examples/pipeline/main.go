@@ -2,7 +2,8 @@
 //
 //	pipeline [-kafka HOST:PORT] [-mysql HOST:PORT] DIR
 //
-// The topic visits has records such as {"page": "/about", "agent": "Firefox"}. The database shop needs
+// The topic visits has records such as {"page": "/about", "agent": "Firefox", "client": "192.0.2.7"}. Each record of the
+// topic blocked is a client's address, whose visits in that minute do not count. The database shop needs
 //
 //	CREATE TABLE visits (minute BIGINT, page VARCHAR(200), visits BIGINT, PRIMARY KEY (minute, page))
 //
@@ -37,13 +38,18 @@ func main() {
 
 	t := topology.New().ExactlyOnce()
 	// The watermark allows records to be ten seconds out of order.
-	kafka.AddSpout(t, "visits", kafka.Spout{
-		Cluster: kafka.Cluster{Brokers: []string{*broker}}, Topics: []string{"visits"}, Group: "pipeline",
-	}).Watermarks(10 * time.Second).Parallelism(2)
+	for _, topic := range []string{"visits", "blocked"} {
+		kafka.AddSpout(t, topic, kafka.Spout{
+			Cluster: kafka.Cluster{Brokers: []string{*broker}}, Topics: []string{topic}, Group: "pipeline",
+		}).Watermarks(10 * time.Second).Parallelism(2)
+	}
+	minutes := topology.EventTime.Tumbling(time.Minute)
 	t.Bolt("parse", func() topology.Bolt { return &parse{} }).
-		From("visits", topology.LocalOrShuffle()).Emits("page", "human").Parallelism(2)
-	t.Bolt("count", topology.Windowed(topology.EventTime.Tumbling(time.Minute), topology.Aggregate[int64]{Add: add, Emit: emit})).
-		From("parse", topology.Fields("page")).Emits("minute", "page", "visits").Parallelism(2)
+		From("visits", topology.LocalOrShuffle()).Emits("client", "page", "human").Parallelism(2)
+	t.Bolt("check", topology.WindowJoin(minutes, topology.Join{Left: "parse", Right: "blocked", Kind: topology.LeftOuter, Emit: check})).
+		From("parse", topology.Fields("client")).From("blocked", topology.Fields("value")).Emits("page", "human").Parallelism(2)
+	t.Bolt("count", topology.Windowed(minutes, topology.Aggregate[int64]{Add: add, Emit: emit})).
+		From("check", topology.Fields("page")).Emits("minute", "page", "visits").Parallelism(2)
 	// Both sinks get every result. Since the topology is exactly-once, a crash makes neither lose or repeat a row.
 	mysql.AddSink(t, "mysql", mysql.Sink{
 		Server: mysql.Server{Address: *database, Database: "shop", User: "gale", Password: "env:MYSQL_PASSWORD"}, Table: "visits",
@@ -70,13 +76,19 @@ func (p *parse) Open(task *topology.Task) error {
 // Execute emits a crawler's visits too, marked as not human. A page that only the crawler has visited then gets a
 // count of 0 in a replay, which overwrites the wrong count.
 func (p *parse) Execute(in topology.Tuple, out *topology.Collector) error {
-	var visit struct{ Page, Agent string }
+	var visit struct{ Client, Page, Agent string }
 	if err := json.Unmarshal([]byte(in.Field("value").String()), &visit); err != nil {
 		// Under exactly once, returning the error would roll the topology back and bring the same record again.
 		p.task.ReportError(fmt.Errorf("offset %v is left out: %w", in.Field("offset"), err))
 		return nil
 	}
-	out.Emit(topology.String(visit.Page), topology.Bool(p.crawler == "" || visit.Agent != p.crawler))
+	out.Emit(topology.String(visit.Client), topology.String(visit.Page), topology.Bool(p.crawler == "" || visit.Agent != p.crawler))
+	return nil
+}
+
+// check is called for each visit with each record that blocks its client, or with a missing one if there is none.
+func check(j topology.Joined, out *topology.Collector) error {
+	out.Emit(j.Left.Field("page"), topology.Bool(j.Left.Field("human").Bool() && j.Right.IsMissing()))
 	return nil
 }
 

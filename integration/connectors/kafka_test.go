@@ -190,8 +190,11 @@ func (b broker) pipeline(gale string, duck duckDB) {
 	database, db := fixture.StartMariaDB(t, b.id)
 	execute(t, db, "CREATE TABLE visits (minute BIGINT, page VARCHAR(200), visits BIGINT, PRIMARY KEY (minute, page))")
 	b.create("visits", 3, nil)
+	b.create("blocked", 1, nil)
+	// The client 7000 is blocked in the minute of its visit, and also in all others.
+	b.put("blocked", 0, 7220, func(int) string { return "7000" })
 	visit := func(n int) string {
-		return fmt.Sprintf(`{"page": "/%d", "agent": %q}`, n%5, []string{"SomeBot", "Firefox", "Safari"}[n%3])
+		return fmt.Sprintf(`{"page": "/%d", "agent": %q, "client": "%d"}`, n%5, []string{"SomeBot", "Firefox", "Safari"}[n%3], n)
 	}
 	b.put("visits", 0, 3000, visit)
 	fixture.Run(t, galeCommand(t, gale, "submit", "./examples/pipeline", "pipeline", "--", dir))
@@ -201,11 +204,11 @@ func (b broker) pipeline(gale string, duck duckDB) {
 	b.put("visits", 3000, 7220, visit)
 	database.Restart()
 	const hours = "SELECT hr, sum(visits) FROM t GROUP BY ALL ORDER BY ALL"
-	b.Until("two hours are counted", func() bool { return total() == "7200" && duck.ask(t, dir, "parquet", hours) == "[[12,3600],[13,3600]]" })
+	b.Until("two hours are counted", func() bool { return total() == "7199" && duck.ask(t, dir, "parquet", hours) == "[[12,3600],[13,3599]]" })
 
 	fixture.Run(t, galeCommand(t, gale, "replay", "pipeline", "--from", "2026-01-31T12:00:00Z", "--to", "2026-01-31T13:00:00Z", "-c", "pipeline.crawler=SomeBot", "--wait"))
-	want(t, "the visits in MySQL", total(), "6000")
-	want(t, "the visits in the files", duck.ask(t, dir, "parquet", hours), "[[12,2400],[13,3600]]")
+	want(t, "the visits in MySQL", total(), "5999")
+	want(t, "the visits in the files", duck.ask(t, dir, "parquet", hours), "[[12,2400],[13,3599]]")
 	want(t, "a row", duck.ask(t, dir, "parquet", "SELECT epoch(minute)::BIGINT, page, visits FROM t ORDER BY ALL LIMIT 1"), fmt.Sprintf(`[[%d,"/0",8]]`, noon.Unix()))
 	wantMatch(t, fixture.Run(t, galeCommand(t, gale, "list", "--json")), `^\[\{[^{]*"pipeline"[^{]*\}\]\s*$`)
 }

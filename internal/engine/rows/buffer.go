@@ -198,7 +198,7 @@ func (s *Stored) MarshalMsgpack() ([]byte, error) { return s.AppendState(nil), n
 // UnmarshalMsgpack implements msgpack.Unmarshaler.
 func (s *Stored) UnmarshalMsgpack(data []byte) error {
 	var fields struct {
-		_msgpack   struct{} `msgpack:",as_array"` //nolint:unused // The library reads its tag.
+		_msgpack   struct{} `msgpack:",as_array"`
 		LastPart   uint32
 		LeftPages  []int64
 		Left       []msgpack.RawMessage
