@@ -1,4 +1,5 @@
-// Package topology is the API for writing gale programs: spouts, bolts, groupings, keyed state, timers and windows.
+// Package topology is the API for writing gale programs: spouts, bolts, groupings, keyed state, timers, windows and
+// joins.
 //
 // # Topologies
 //
@@ -23,7 +24,8 @@
 //
 // [State] keeps a value for each key, [Timers] calls the bolt back for a key at a set time, and [Windowed] aggregates
 // each key's tuples in windows. Timers and windows go by [ProcessingTime] or by [EventTime], which needs watermarks;
-// see [SpoutSpec.Watermarks].
+// see [SpoutSpec.Watermarks]. [ListState] and [MapState] hold large collections. [IntervalJoin], [WindowJoin],
+// [LatestJoin], [RegularJoin], [TopN], [WindowTopN] and [Deduplicate] make further stateful bolts.
 //
 // A topology that uses any of these takes checkpoints, and rolls back to the last one after a crash. If its spouts
 // are [Replayer]s, they are rolled back with the state. [Topology.ExactlyOnce] extends that guarantee to what the

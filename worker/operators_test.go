@@ -424,6 +424,27 @@ func TestEarlyResultsAndLateRows(t *testing.T) {
 	})
 }
 
+// Each run but the last stops with its windows open. The second has panes, and the third other bounds.
+func TestPanesAndWholeWindowsContinueEachOther(t *testing.T) {
+	dir, seen := t.TempDir(), &recordingBolt{}
+	sliding := topology.EventTime.Sliding(4*time.Second, 2*time.Second)
+	for i, windows := range []topology.Windows{sliding.AllowedLateness(1), sliding, topology.EventTime.Tumbling(3 * time.Second)} {
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			events := make(eventSpout)
+			top.Set("gale.checkpoint.dir", dir).Spout("events", events.spout).Emits("key").Watermarks(time.Minute)
+			top.Bolt("count", counted(windows)).From("events", topology.Fields("key")).Emits("text")
+			top.Bolt("seen", seen.bolt).From("count", topology.Shuffle())
+			return func(*testing.T, testCluster) {
+				events.send("a", []int64{10, 12, 16}[i])
+				if i == 2 {
+					events.send("b", 100)
+				}
+			}
+		})
+	}
+	seen.expect(t, "a 10-14:2", "a 12-16:1", "a 15-18:1", "a 8-12:1")
+}
+
 func TestInvalidOperatorsAreRefusedAtTheSubmit(t *testing.T) {
 	both := func(bolt *topology.BoltSpec) {
 		bolt.From("left", topology.Fields("id")).From("right", topology.Fields("id"))

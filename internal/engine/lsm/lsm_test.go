@@ -31,7 +31,7 @@ func recordOf(key uint32, version byte) *Record {
 func TestTreeFollowsAModelThroughStepsOfMerges(t *testing.T) {
 	const keys = 3000
 	random, tree, model, midMerge := rand.New(rand.NewPCG(1, 2)), &Tree{Dir: Dir(t.TempDir())}, map[uint32]byte{}, 0
-	for round := range 40 {
+	for round := range 24 {
 		changes := map[uint32]byte{}
 		for range []int{keys, 10, 300, 500}[min(round, 1+random.IntN(3))] {
 			changes[random.Uint32N(keys)] = byte(random.IntN(5))

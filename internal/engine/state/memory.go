@@ -55,6 +55,7 @@ func (h *heapMonitor) addTable(s *Store) {
 	defer h.mu.Unlock()
 	h.wakers[s] = s.Wake
 	h.tables.Add(1)
+	h.limit.Store(memoryLimit())
 	if !h.armed {
 		h.measure()
 	}
