@@ -84,10 +84,13 @@ func (w *windowed[A]) Execute(in Tuple, out *Collector) (err error) {
 	windows, late := e.Value.Assign(w.rule, at, w.expired(watermark), w.Merge)
 	reopened := len(windows) > 0 && windows[0].End <= watermark
 	for i := range windows {
+		if len(windows) > 1 && !w.rule.Has(windows[i].Start, windows[i].End) {
+			continue
+		}
 		if w.Add != nil {
 			if err := w.Add(&windows[i].Accumulator, in); err != nil {
 				// The tuple comes again, and must not be counted twice.
-				e.Value.Retract(windows[:i])
+				e.Value.Retract(w.rule, windows[:i])
 				w.schedule(e)
 				return err
 			}

@@ -86,10 +86,7 @@ func (k *KeyWindows[A]) MergeNext(m Merger[A]) {
 	p := k.Panes
 	start, end := p.NextEnd.Add(-p.Spec.Size), p.NextEnd
 	if len(p.List) > 0 && p.List[0].Start < end {
-		at, _ := slices.BinarySearchFunc(k.Windows, end, func(w Window[A], t instant.T) int { return cmp.Compare(w.End, t) })
-		if at == len(k.Windows) || k.Windows[at].Start != start || k.Windows[at].End != end {
-			k.Windows = slices.Insert(k.Windows, at, Window[A]{Start: start, End: end})
-		}
+		at := k.open(0, start, end)
 		for i := 0; i < len(p.List) && p.List[i].Start < end; i++ {
 			m.add(&k.Windows[at], p.List[i].Count, p.List[i].Accumulator)
 		}

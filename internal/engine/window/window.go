@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/gale/gale/internal/engine/instant"
@@ -42,8 +43,13 @@ func (spec Spec) Check() error {
 // Margin is how far the windows of a time can reach from it.
 func (spec Spec) Margin() time.Duration { return max(spec.Size, spec.Slide) + spec.Offset.Abs() }
 
-// KeyWindows holds the open windows of one key, ordered by their starts. Checkpoints store it under the names in
-// its tags.
+// Has reports whether these are the bounds of one of the spec's tumbling or sliding windows.
+func (spec Spec) Has(start, end instant.T) bool {
+	return start.Add(spec.Size) == end && spec.LastStart(start) == start
+}
+
+// KeyWindows holds the open windows of one key, ordered by their ends, and then by their starts. They may be from an
+// earlier Spec, if the code has changed. Checkpoints store it under the names in its tags.
 type KeyWindows[A any] struct {
 	Windows []Window[A] `msgpack:"open"`
 	// Seen counts the key's tuples, for windows by count.
@@ -73,11 +79,14 @@ func (k *KeyWindows[A]) CountTuple() instant.T {
 // Assign returns the windows of a tuple with the time at, and opens those that are missing. It leaves out windows
 // that end at or before closed, and the tuple is late if that leaves none. A tuple that falls into a gap between
 // windows has none, but is not late. merge joins the accumulators of two sessions.
+//
+// Between the first and the last may lie windows of an earlier spec, which the caller must skip by [Spec.Has].
 func (k *KeyWindows[A]) Assign(spec Spec, at, closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
 	if spec.Session {
 		return k.assignToSession(Window[A]{Start: at, End: at.Add(spec.Size)}, closed, merge)
 	}
-	if n := len(k.Windows); n > 0 && spec.Size == spec.Slide && k.Windows[n-1].Start <= at && at < k.Windows[n-1].End {
+	if n := len(k.Windows); n > 0 && spec.Size == spec.Slide && k.Windows[n-1].Start <= at && at < k.Windows[n-1].End &&
+		spec.Has(k.Windows[n-1].Start, k.Windows[n-1].End) {
 		return k.Windows[n-1:], false
 	}
 	last := spec.LastStart(at)
@@ -90,13 +99,26 @@ func (k *KeyWindows[A]) Assign(spec Spec, at, closed instant.T, merge func(*A, A
 		steps = min(steps, int64(last-instant.Epoch)/int64(spec.Slide))
 	}
 	start := last.Add(-time.Duration(steps) * spec.Slide)
-	first, _ := slices.BinarySearchFunc(k.Windows, start, func(w Window[A], t instant.T) int { return cmp.Compare(w.Start, t) })
-	for i := first; i <= first+int(steps); i, start = i+1, start.Add(spec.Slide) {
-		if i == len(k.Windows) || k.Windows[i].Start != start {
-			k.Windows = slices.Insert(k.Windows, i, Window[A]{Start: start, End: start.Add(spec.Size)})
-		}
+	first := k.open(0, start, start.Add(spec.Size))
+	final := first
+	for range steps {
+		start = start.Add(spec.Slide)
+		final = k.open(final+1, start, start.Add(spec.Size))
 	}
-	return k.Windows[first:][:steps+1], false
+	return k.Windows[first : final+1], false
+}
+
+// open returns the position of the window with these bounds, which is not before from, and adds it if it is missing.
+func (k *KeyWindows[A]) open(from int, start, end instant.T) int {
+	rest := k.Windows[from:]
+	if len(rest) > 0 && rest[0].Start == start && rest[0].End == end {
+		return from
+	}
+	at := from + sort.Search(len(rest), func(i int) bool { return rest[i].End > end || rest[i].End == end && rest[i].Start >= start })
+	if at == len(k.Windows) || k.Windows[at].Start != start || k.Windows[at].End != end {
+		k.Windows = slices.Insert(k.Windows, at, Window[A]{Start: start, End: end})
+	}
+	return at
 }
 
 func (k *KeyWindows[A]) assignToSession(own Window[A], closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
@@ -109,9 +131,9 @@ func (k *KeyWindows[A]) assignToSession(own Window[A], closed instant.T, merge f
 	}
 	session := &k.Windows[first]
 	session.Start, session.End = min(session.Start, own.Start), max(session.End, own.End)
-	// Each session is at least a gap long, so a tuple can join no more than two.
-	if next := first + 1; next < len(k.Windows) && k.Windows[next].Start < session.End {
-		session.End, session.Count = k.Windows[next].End, session.Count+k.Windows[next].Count
+	// A tuple can join more than two sessions if those are from code with a shorter gap.
+	for next := first + 1; next < len(k.Windows) && k.Windows[next].Start < session.End; {
+		session.End, session.Count = max(session.End, k.Windows[next].End), session.Count+k.Windows[next].Count
 		if merge != nil {
 			merge(&session.Accumulator, k.Windows[next].Accumulator)
 		}
@@ -122,9 +144,11 @@ func (k *KeyWindows[A]) assignToSession(own Window[A], closed instant.T, merge f
 
 // Retract undoes the last Assign, for a tuple that has failed. counted are the windows whose Count already
 // includes it.
-func (k *KeyWindows[A]) Retract(counted []Window[A]) {
+func (k *KeyWindows[A]) Retract(spec Spec, counted []Window[A]) {
 	for i := range counted {
-		counted[i].Count--
+		if spec.Has(counted[i].Start, counted[i].End) {
+			counted[i].Count--
+		}
 	}
 	k.Seen = max(k.Seen-1, 0)
 	k.Windows = slices.DeleteFunc(k.Windows, func(w Window[A]) bool { return w.Count == 0 })

@@ -74,3 +74,51 @@ func TestSessionsDoNotDependOnOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestWindowsOfAnEarlierSpecKeepTheirBoundsAndCloseInTime(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		o, want := &KeyWindows[int]{}, map[[2]instant.T]int{}
+		for range 2 {
+			size, slide := 1+random.IntN(12), 1+random.IntN(12)
+			if seed%2 == 0 {
+				slide = size
+			}
+			rule := Spec{Size: time.Duration(size), Slide: time.Duration(slide)}
+			for range 10 {
+				n := random.IntN(40)
+				for start := -20 * slide; start <= n; start += slide {
+					if n < start+size {
+						want[[2]instant.T{at(start), at(start + size)}]++
+					}
+				}
+				assigned, _ := o.Assign(rule, at(n), 0, nil)
+				for i, w := range assigned {
+					if len(assigned) == 1 || rule.Has(w.Start, w.End) {
+						assigned[i].Accumulator++
+					}
+				}
+			}
+		}
+		got := map[[2]instant.T]int{}
+		for now := range 60 {
+			for w, ok := o.TakeEnded(at(now)); ok; w, ok = o.TakeEnded(at(now)) {
+				got[[2]instant.T{w.Start, at(now)}] = w.Accumulator
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
+		}
+	}
+}
+
+func TestALongerGapJoinsAllSessionsWithinIt(t *testing.T) {
+	o := &KeyWindows[int]{}
+	for _, tuple := range []struct{ at, gap int }{{2, 1}, {4, 1}, {6, 1}, {0, 10}} {
+		windows, _ := o.Assign(Spec{Size: time.Duration(tuple.gap), Session: true}, at(tuple.at), 0, func(a *int, b int) { *a += b })
+		windows[0].Accumulator++
+	}
+	if got := accumulators(o); !maps.Equal(got, map[[2]instant.T]int{{at(0), at(10)}: 4}) {
+		t.Error(got)
+	}
+}

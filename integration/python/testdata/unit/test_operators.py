@@ -86,6 +86,20 @@ def test_panes_and_whole_windows_continue_each_other():
     assert sorted(row[:2] for row in bolt.end()) == [(-2, 1), (0, 3), (2, 2), (3, 4)]
 
 
+@pytest.mark.parametrize(("before", "after"), [(2, 60), (60, 2)])
+def test_a_window_of_an_earlier_size_gets_no_more_tuples(before, after):
+    bolt = BoltHarness(
+        summing(gale.EventTime.tumbling(before * SECOND)),
+        fields=["n"],
+        emits=["start", "sum", "early"],
+    )
+    bolt.execute(1, time=NOON)
+    bolt.restart(summing(gale.EventTime.tumbling(after * SECOND)))
+    bolt.execute_all([[2], [4]], time=NOON + SECOND)
+    closed = bolt.watermark(NOON + 2 * SECOND) + bolt.end()
+    assert [row[1] for row in closed] == ([1, 6] if before < after else [6, 1])
+
+
 def test_a_save_of_a_large_list_has_only_its_last_page():
     class Log(gale.Bolt):
         lines = gale.ListState(expire_after=SECOND)

@@ -139,8 +139,9 @@ class Windowed(Operator, Generic[A]):
             held = table._edit(tup.key)
         if self._tumbles and at is not None and held is not MISSING and not held.panes:
             # This is the fast path: the tuple belongs to the key's latest window.
-            window = held.open[-1]
-            if window.start <= at < window.end and not window.emitted:
+            window, size = held.open[-1], self._rule._size
+            start = at - (at - self._rule._offset) % size
+            if window.start == start == window.end - size and not window.emitted:
                 table._scope.edited = True
                 window.value = self._added(window.value, tup)
                 window.count += 1
