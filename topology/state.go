@@ -107,7 +107,7 @@ func must(ok bool, otherwise string) {
 }
 
 // At returns a pointer to the key's value, to read and change. A new key gets the zero value. The pointer is valid
-// until the bolt's method returns, or ranges over any state.
+// until the bolt's method returns. If At is called in a loop over a state's keys, it is valid for that round only.
 func (s *State[V]) At(key Key) *V { return s.edit(key, nil) }
 
 // edit is At. It saves the look-up if the caller has found the key's entry.

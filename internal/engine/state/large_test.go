@@ -57,3 +57,44 @@ func TestARescaleReadsEachByteAboutOnce(t *testing.T) {
 		t.Errorf("%d tasks read %d of %d bytes", tasks, read, total)
 	}
 }
+
+func TestAPointerToAValueOutlivesAScanOfSpilledState(t *testing.T) {
+	const keys = 5000
+	s := &Store{Dir: lsm.Dir(t.TempDir()), MaxBytes: 64 << 10}
+	defer s.Close()
+	scanned, _ := NewTable[int](s, "scanned", NoTimers, nil)
+	other, _ := NewTable[int](s, "other", NoTimers, nil)
+	tables, total := []*Table[int]{scanned, other}, FieldKey(value.Int64(0))
+	for i := range int64(keys) {
+		for _, table := range tables {
+			table.Edit(FieldKey(value.Int64(i)))
+		}
+		s.EvictIfFull()
+	}
+	totals := []*int{&scanned.Edit(total).Value, &other.Edit(total).Value}
+	for key := range scanned.All {
+		for i, table := range tables {
+			*totals[i]++
+			own := &table.Edit(key).Value
+			if key.Field(0).Int()%1000 == 1 {
+				for range other.All {
+				}
+			}
+			*own++
+			if table.used > keys/4 {
+				t.Fatalf("the loop has brought %d keys into memory", table.used)
+			}
+		}
+	}
+	for i, table := range tables {
+		*totals[i]++
+		table.evict()
+		sum := 0
+		for _, n := range table.All {
+			sum += n
+		}
+		if got := table.Find(total).Value; got != keys+2 || sum != 2*keys+1 {
+			t.Errorf("%s has the total %d, and the sum %d", table.name, got, sum)
+		}
+	}
+}

@@ -117,7 +117,8 @@ func (h *heapMonitor) smallTable() int {
 	return int(smallTables * float64(h.limit.Load()) / float64(max(h.tables.Load(), 1)))
 }
 
-// EvictIfFull moves tables to the disk if memory is short. Entries that the tables have returned are invalid afterwards.
+// EvictIfFull moves tables to the disk if memory is short. Entries that the tables have returned are invalid afterwards,
+// unless a scan holds them.
 func (s *Store) EvictIfFull() {
 	if s.writing != nil {
 		s.pollSnapshot()
@@ -141,8 +142,7 @@ func (s *Store) evictLargeTables() {
 	}
 	evicted := false
 	for _, t := range s.tables {
-		if t.memory(false) > threshold {
-			t.evict()
+		if t.memory(false) > threshold && t.evict() {
 			evicted = true
 		}
 	}

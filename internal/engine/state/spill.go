@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/gale/gale/internal/engine/instant"
@@ -20,6 +21,9 @@ type spill struct {
 	reader    lsm.Reader
 	// pinned says that entries are in use across a call of the user's code.
 	pinned bool
+	// held has the entries that had changed when a scan began, and heldCount their number. It is nil if there are none.
+	held      bitset
+	heldCount int
 	// slowReads says that look-ups have been waiting for a device, and not just copying from the page cache.
 	slowReads bool
 	// valueBytes is about how much memory a value points to. It was sampled when the cache had sampledAt entries.
@@ -91,15 +95,55 @@ func (t *Table[V]) writeBack() {
 }
 
 // evict empties the whole cache. Hot keys are soon back, whereas an LRU list would slow down every access.
-func (t *Table[V]) evict() {
-	if t.pinned {
-		return
+// It reports false if the entries are in use.
+func (t *Table[V]) evict() bool {
+	if t.pinned || t.held != nil && t.index.len-t.heldCount < max(slabSize, int(t.used/4)) {
+		return false
 	}
 	t.writeBack()
 	if t.domain != NoTimers {
 		check(t.deadlines.Push(t.writeDeadlines))
 	}
-	t.cache, t.spilled, t.sampledAt = cache[V]{}, true, 0
+	t.spilled, t.sampledAt = true, 0
+	if t.held == nil {
+		t.cache = cache[V]{}
+		return true
+	}
+	for id := range t.used {
+		if e := t.at(id); e.keyLen != 0 && !t.held.has(id) {
+			t.release(e)
+			*e = Entry[V]{id: id, deleted: true}
+		}
+	}
+	return true
+}
+
+// hold keeps the changed entries at their addresses during a scan, and marks them as changed again after it. The user's
+// code may have pointers to their values, and write through those within the loop or after it.
+func (t *Table[V]) hold() (release func()) {
+	outer, outerCount := t.held, t.heldCount
+	t.markHeld()
+	held := slices.Clone(t.dirty)
+	for i, word := range outer {
+		held[i] |= word
+	}
+	if n := held.count(); n > 0 {
+		t.held, t.heldCount = held, n
+	}
+	return func() {
+		t.markHeld()
+		t.held, t.heldCount = outer, outerCount
+	}
+}
+
+func (t *Table[V]) markHeld() {
+	for i, word := range t.held {
+		for ; word != 0; word &= word - 1 {
+			if id := uint32(i<<6 | bits.TrailingZeros64(word)); !t.at(id).deleted {
+				t.dirty.set(id)
+			}
+		}
+	}
 }
 
 func (t *Table[V]) writeDeadlines(w *lsm.Writer) (err error) {
@@ -146,6 +190,9 @@ func (t *Table[V]) fetchDue(now instant.T) {
 
 // scan is All for a table that has spilled.
 func (t *Table[V]) scan(yield func(Key, V) bool) {
+	for _, each := range t.store.tables {
+		defer each.hold()()
+	}
 	t.writeBack()
 	view := t.tree.View()
 	defer view.Release()

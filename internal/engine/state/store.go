@@ -82,7 +82,8 @@ type table interface {
 	wantsPrefetch(lastBatchLen int) bool
 	prefetch(*batch)
 	memory(sample bool) int
-	evict()
+	evict() bool
+	hold() (release func())
 	beginSnapshot() (TableFiles, func() (lsm.View, error))
 	endFlush()
 	adopt(TableFiles) lsm.View
