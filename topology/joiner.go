@@ -96,28 +96,42 @@ func (j *joiner) isOuter(side rows.Side) bool { return j.Kind&(LeftOuter<<side) 
 
 var errSplitKey = errors.New("its key is a negative Int32, which Java's hash sends to another task than the equal Int64; emit an Int64, or give the join one task")
 
-// keyOf returns a tuple's key, with each Int32 as an Int64. It reports false if it has dealt with the tuple, because that
-// can have no partner.
-func (j *joiner) keyOf(in Tuple, side rows.Side, out *Collector) (_ state.Key, joinable bool, _ error) {
-	key := flow.Tuple(in).Key()
-	widened, hasNull, hasNegative := false, false, false
+// keyOf returns a tuple's key, with each Int32 as an Int64. It reports false if it has rejected the tuple.
+func (j *joiner) keyOf(in Tuple, out *Collector) (_ state.Key, ok bool) {
+	key, narrow := flow.Tuple(in).Key(), false
 	for i := range key.Len() {
-		kind := key.Field(i).Kind()
-		widened, hasNull = widened || kind == value.KindInt32, hasNull || kind == value.KindNull
-		hasNegative = hasNegative || kind == value.KindInt32 && key.Field(i).Int() < 0
+		if field := key.Field(i); field.Kind() != value.KindInt32 {
+			continue
+		} else if field.Int() < 0 && !j.task.info().RoutesByRange() {
+			out.Reject(in, errSplitKey)
+			return key, false
+		}
+		narrow = true
 	}
-	switch {
-	case hasNull && j.isOuter(side):
-		return key, false, j.Emit(joinedOf(key, side, rowOf(in), Row{}), out)
-	case hasNull:
-		return key, false, nil
-	case hasNegative && !j.task.info().RoutesByRange():
-		out.Reject(in, errSplitKey)
-		return key, false, nil
-	case widened:
-		key = key.Widened()
+	if narrow {
+		return key.Widened(), true
 	}
-	return key, true, nil
+	return key, true
+}
+
+func hasNull(key state.Key) bool {
+	for i := range key.Len() {
+		if key.Field(i).Kind() == value.KindNull {
+			return true
+		}
+	}
+	return false
+}
+
+// joinableKey is keyOf, but also deals with a tuple that can have no partner, since its key has a null.
+func (j *joiner) joinableKey(in Tuple, side rows.Side, out *Collector) (_ state.Key, joinable bool, _ error) {
+	key, ok := j.keyOf(in, out)
+	if !ok || !hasNull(key) {
+		return key, ok, nil
+	} else if !j.isOuter(side) {
+		return key, false, nil
+	}
+	return key, false, j.Emit(joinedOf(key, side, rowOf(in), Row{}), out)
 }
 
 func joinedOf(key state.Key, side rows.Side, own, other Row) Joined {

@@ -69,7 +69,7 @@ func (j *intervalJoin) Execute(in Tuple, out *Collector) error {
 		return nil
 	}
 	side := j.side(in)
-	key, joinable, err := j.keyOf(in, side, out)
+	key, joinable, err := j.joinableKey(in, side, out)
 	if !joinable {
 		return err
 	}

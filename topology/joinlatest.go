@@ -43,7 +43,7 @@ func (j *latestJoin) Open(task *Task) error {
 
 func (j *latestJoin) Execute(in Tuple, out *Collector) error {
 	side := j.side(in)
-	key, joinable, err := j.keyOf(in, side, out)
+	key, joinable, err := j.joinableKey(in, side, out)
 	switch {
 	case !joinable:
 		return err

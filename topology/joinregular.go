@@ -43,7 +43,7 @@ func (j *regularJoin) Open(task *Task) error {
 
 func (j *regularJoin) Execute(in Tuple, out *Collector) error {
 	side := j.side(in)
-	key, joinable, err := j.keyOf(in, side, out)
+	key, joinable, err := j.joinableKey(in, side, out)
 	if !joinable {
 		return err
 	}

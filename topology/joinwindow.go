@@ -43,11 +43,10 @@ func (j *windowJoin) Execute(in Tuple, out *Collector) error {
 		return nil
 	}
 	side := j.side(in)
-	key, joinable, err := j.keyOf(in, side, out)
-	if joinable {
+	if key, ok := j.keyOf(in, out); ok && (j.isOuter(side) || !hasNull(key)) {
 		j.dueBy(j.add(key, nil, side, in, at, false), j.rule.FirstEndAfter(max(at, j.watermark())))
 	}
-	return err
+	return nil
 }
 
 func (j *windowJoin) close(b rows.Buffer, end instant.T, out *Collector) error {
@@ -55,9 +54,12 @@ func (j *windowJoin) close(b rows.Buffer, end instant.T, out *Collector) error {
 	emit := func(left, right Row) error {
 		return j.emitDue(Joined{Key(b.Key), left, right, start.Time(), end.Time()}, end-1, out)
 	}
-	hasLeft := false
+	hasLeft, matches := false, !hasNull(b.Key)
 	err := b.Each(rows.Left, start, end-1, false, func(row rows.Row) error {
 		left, hasRight := j.decode(rows.Left, row), false
+		if !matches {
+			return emit(left, Row{})
+		}
 		hasLeft = true
 		err := b.Each(rows.Right, start, end-1, false, func(row rows.Row) error {
 			hasRight = true
@@ -68,7 +70,7 @@ func (j *windowJoin) close(b rows.Buffer, end instant.T, out *Collector) error {
 		}
 		return err
 	})
-	if !hasLeft && j.isOuter(rows.Right) {
+	if err == nil && !hasLeft && j.isOuter(rows.Right) {
 		err = b.Each(rows.Right, start, end-1, false, func(row rows.Row) error { return emit(Row{}, j.decode(rows.Right, row)) })
 	}
 	if err != nil {

@@ -86,7 +86,7 @@ func emitLine(out *topology.Collector, items ...any) error {
 
 func idJoin(kind topology.JoinKind) topology.Join {
 	return topology.Join{Left: "left", Right: "right", Kind: kind, Emit: func(j topology.Joined, out *topology.Collector) error {
-		if j.Start.IsZero() || j.Key.Value(0).IsNull() {
+		if j.Start.IsZero() {
 			return emitLine(out, j.Left.Field("id"), j.Right.Field("id"))
 		}
 		return emitLine(out, j.Left.Field("id"), j.Right.Field("id"), j.Start.Unix())
@@ -162,13 +162,13 @@ var operatorCases = map[string]operatorCase{
 		return emitLine(out, j.Left.Field("id"), j.Right.Field("id"))
 	}}), true, nestedLoops(topology.Inner, func(l, r record) bool { return l.score == r.score })},
 	"window": {topology.WindowJoin(slidingWindows, topology.Join{Left: "left", Right: "right", Kind: topology.FullOuter, Emit: func(j topology.Joined, out *topology.Collector) error {
-		if j.Key.Value(0).Equal(topology.Int(0)) || j.Key.Value(0).IsNull() {
+		if j.Key.Value(0).Equal(topology.Int(0)) {
 			return nil
 		}
 		return idJoin(0).Emit(j, out)
 	}}), true, func(left, right []record, emit func(...any)) {
 		ordinary := func(records []record) []record {
-			return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.key == 0 || r.key == noKey })
+			return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.key == 0 })
 		}
 		eachWindow(ordinary(left), ordinary(right), func(start int, left, right []record) {
 			nestedLoops(topology.FullOuter, func(_, _ record) bool { return true })(left, right, func(ids ...any) { emit(ids[0], ids[1], start) })

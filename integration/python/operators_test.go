@@ -25,6 +25,13 @@ func sortedLines(rows [][]topology.Value) (lines []string) {
 	return slices.Sorted(slices.Values(lines))
 }
 
+func orNull(n int, key topology.Value) topology.Value {
+	if n%17 == 0 {
+		return topology.Value{}
+	}
+	return key
+}
+
 // Go's operators are tested against a model, so they serve as one here.
 func TestOperatorsEqualThoseOfGo(t *testing.T) {
 	t.Parallel()
@@ -59,9 +66,9 @@ func TestOperatorsEqualThoseOfGo(t *testing.T) {
 		"window top": topology.WindowTopN(topology.EventTime.Sliding(10*second, 4*second), 3, ranking),
 		"first":      topology.Deduplicate(topology.EventTime, 9*second),
 	}
-	top, dir := withNumbers(end, func(n int) topology.Value { return topology.Int(n*n/7%10 - 5) }).ExactlyOnce(), t.TempDir()
+	top, dir := withNumbers(end, func(n int) topology.Value { return orNull(n, topology.Int(n*n/7%10-5)) }).ExactlyOnce(), t.TempDir()
 	top.Spout("others", func() topology.Spout {
-		return &numbers{end: end, keyOf: func(n int) topology.Value { return topology.Int32(int32(n%13 - 5)) }}
+		return &numbers{end: end, keyOf: func(n int) topology.Value { return orNull(n, topology.Int32(int32(n%13-5))) }}
 	}).Emits("key", "n").Watermarks(2 * second)
 	for name, bolt := range inGo {
 		for id, code := range map[string]func() topology.Bolt{name: pythonOperator(t, dir), "go " + name: bolt} {

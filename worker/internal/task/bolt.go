@@ -87,6 +87,11 @@ func (b *bolt) runLoop(instanceCtx context.Context, instance any) (err error) {
 		}
 		defer b.barriers.alarm.stop()
 		defer b.failures.alarm.stop()
+	} else if b.store.IsUsed() {
+		// A worker that was killed may have left files, and no restore will look at them.
+		if err := b.store.Adopt(nil); err != nil {
+			return err
+		}
 	}
 	b.timers = newTimerService(b)
 	defer b.timers.stop()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import product
 from typing import Any, Literal
 
 from ._collectors import Collector
@@ -114,11 +115,17 @@ class _Join(Operator):
 
     def execute(self, tup: Tuple, out: Collector) -> None:
         side = LEFT if (tup.component, tup.stream) == self._left_input else RIGHT
-        # As in SQL, a null equals nothing.
-        if None not in (tup.key if self._key_width > 1 else (tup.key,)):
+        if not self._has_null(tup.key):
             self._join(side, tup, out)
         elif side in self._outer:
-            self._emit(_joined(tup.key, side, tup, None), out)
+            self._emit_alone(side, tup, out)
+
+    def _has_null(self, key: Any) -> bool:
+        """Reports whether a key equals nothing, as a null does in SQL."""
+        return None in (key if self._key_width > 1 else (key,))
+
+    def _emit_alone(self, side: int, tup: Tuple, out: Collector) -> None:
+        self._emit(_joined(tup.key, side, tup, None), out)
 
     def _join(self, side: int, tup: Tuple, out: Collector) -> None:
         raise NotImplementedError
@@ -253,6 +260,10 @@ class WindowJoin(_Join):
             )
         self._rule, self._slide = windows, windows._slide
 
+    def _emit_alone(self, side: int, tup: Tuple, out: Collector) -> None:
+        """The tuple is emitted once for each of its windows."""
+        self._join(side, tup, out)
+
     def _join(self, side: int, tup: Tuple, out: Collector) -> None:
         rule, watermark = self._rule, self._watermark
         at = self._time_of(tup, rule._margin, out)
@@ -266,20 +277,18 @@ class WindowJoin(_Join):
 
     def _expire(self, key: Any, due: int, out: Collector) -> None:
         rule, start = self._rule, due - self._rule._size
-        lefts: Sequence[Tuple | None]
-        rights: Sequence[Tuple | None]
-        lefts, rights = (
+        sides = [
             [stored_tuple(row, key) for row in rows.between(key, start, due - 1)]
             for rows in self._sides
-        )
-        if not lefts and RIGHT in self._outer:
-            lefts = [None]
-        elif not rights and LEFT in self._outer:
-            rights = [None]
-        for left in lefts:
-            for right in rights:
-                joined = Joined(key, left, right, time_of(start), time_of(due))
-                self._emit_due(joined, due - 1, out)
+        ]
+        if all(sides) and not self._has_null(key):
+            results = (Joined(key, left, right) for left, right in product(*sides))
+        else:
+            alone = ((side, tup) for side in self._outer for tup in sides[side])
+            results = (_joined(key, side, tup, None) for side, tup in alone)
+        for joined in results:
+            in_window = replace(joined, start=time_of(start), end=time_of(due))
+            self._emit_due(in_window, due - 1, out)
         for rows in self._sides:
             rows.drop_before(key, first_end_after(rule, due) - rule._size)
             if (earliest := rows.earliest(key)) is not None:
