@@ -22,17 +22,17 @@ import (
 )
 
 const (
-	queryWarmUp, queryMeasurement = 14 * time.Second, 5 * time.Second
-
-	jobTimeout = 10 * time.Minute
-	javaOption = "env.java.opts.all"
+	queryMeasurement = 5 * time.Second
+	jobTimeout       = 10 * time.Minute
+	javaOption       = "env.java.opts.all"
 	// The compilers' threads must stay, so that Meter.java can leave their time out.
 	keepCompilers = "-XX:-UseDynamicNumberOfCompilerThreads"
 )
 
 var (
+	// More compiler threads than the default end the warm-up sooner.
 	flinkOnHeap = conf.Config{
-		javaOption:                         "-Xms6g -Xmx6g -Xmn3g -XX:+UseParallelGC -XX:+UseTransparentHugePages",
+		javaOption:                         "-Xms12g -Xmx12g -Xmn3g -XX:+UseParallelGC -XX:+UseTransparentHugePages -XX:CICompilerCount=4",
 		"parallelism.default":              1,
 		"pipeline.object-reuse":            true,
 		"state.backend.type":               "hashmap",
@@ -61,8 +61,10 @@ var (
 )
 
 // BenchmarkNexmark runs each job to its end on gale and on Flink, and compares their results.
-// GALE_BENCH_SCALE multiplies the sizes and times.
+// GALE_BENCH_SCALE multiplies the sizes and times, and GALE_BENCH_WARM_UP is Flink's time to warm up in a query.
 func BenchmarkNexmark(b *testing.B) {
+	warmUp, err := time.ParseDuration(cmp.Or(os.Getenv("GALE_BENCH_WARM_UP"), "14s"))
+	fixture.Check(b, err)
 	scale, err := strconv.ParseFloat(cmp.Or(os.Getenv("GALE_BENCH_SCALE"), "1"), 64)
 	if err != nil || scale < 0.01 {
 		b.Fatal("GALE_BENCH_SCALE must be a number from 0.01 up")
@@ -80,7 +82,7 @@ func BenchmarkNexmark(b *testing.B) {
 		for _, api := range job.FlinkAPIs() {
 			b.Run(nexmark.Row(job.Name, api), func(b *testing.B) {
 				fixture.Sandbox(b, func() {
-					for _, r := range (contest{b, program, classPath, scale}).compare(job, api) {
+					for _, r := range (contest{b, program, classPath, scale, warmUp}).compare(job, api) {
 						fixture.Check(b, result.Append(path, r))
 					}
 				})
@@ -89,8 +91,10 @@ func BenchmarkNexmark(b *testing.B) {
 				b.ReportMetric(0, "ns/op")
 				for _, r := range runs[len(runs)-2:] {
 					b.ReportMetric(r.PerCPUSecond().Median(), r.System+"/cpu-s")
-					b.ReportMetric(float64(r.Events), "events")
 				}
+				last := runs[len(runs)-1]
+				b.ReportMetric(float64(last.Events), "events")
+				b.ReportMetric(last.CompilerCores, "compiler-cores")
 			})
 		}
 	}
@@ -101,6 +105,7 @@ type contest struct {
 	b                  *testing.B
 	program, classPath string
 	scale              float64
+	warmUp             time.Duration
 }
 
 // compare lets Flink go first, since a query has as many events as Flink takes in its time. gale then gets the same events.
@@ -136,7 +141,7 @@ func (c contest) runFlink(job nexmark.Job, api string, settings conf.Config) (re
 		return fmt.Sprint(int64(c.scale * float64(d.Milliseconds())))
 	}
 	return runJob(c.b, dir, "java", append(strings.Fields(settings[javaOption].(string)), keepCompilers, "-Djava.io.tmpdir="+dir, "-cp", c.classPath,
-		"Job", api, job.Name, fmt.Sprint(job.Events), fmt.Sprint(job.WarmUp), fmt.Sprint(job.Keys), dir, millis(queryWarmUp), millis(queryMeasurement))...)
+		"Job", api, job.Name, fmt.Sprint(job.Events), fmt.Sprint(job.WarmUp), fmt.Sprint(job.Keys), dir, millis(c.warmUp), millis(queryMeasurement))...)
 }
 
 func flinkSettings(job nexmark.Job, api string) conf.Config {
@@ -162,7 +167,7 @@ func runJob(b *testing.B, dir, program string, args ...string) (result.Run, nexm
 	fixture.Check(b, err)
 	// Otherwise the kernel would write the files to the disk during the next run.
 	fixture.Check(b, os.RemoveAll(dir))
-	r := result.Run{Events: o.Events, Checkpoints: o.Checkpoints}
+	r := result.Run{Events: o.Events, Checkpoints: o.Checkpoints, CompilerCores: o.CompilerSeconds / o.Seconds}
 	measurement{rate: float64(o.Events-o.WarmUp) / o.Seconds, cores: o.CPUSeconds / o.Seconds, workerMiB: o.PeakMiB, stolen: stolenShare}.addTo(&r)
 	return r, o
 }

@@ -32,6 +32,8 @@ type Outcome struct {
 	Events, WarmUp      int64
 	Seconds, CPUSeconds float64
 	Checkpoints         int64
+	// CompilerSeconds is the CPU time of a JVM's compilers, which CPUSeconds leaves out.
+	CompilerSeconds float64
 	// PeakMiB is the process's largest resident size, or 0 if the system does not tell.
 	PeakMiB float64
 }

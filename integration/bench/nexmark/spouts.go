@@ -20,7 +20,8 @@ type sequence struct {
 }
 
 func (s *sequence) advance() (n int64, err error) {
-	switch n = s.next; n {
+	n = s.next
+	switch n {
 	case s.run.Events:
 		return n, topology.ErrEnd
 	case s.run.WarmUp:

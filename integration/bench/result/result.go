@@ -33,6 +33,8 @@ type Run struct {
 	Missing, Failed int64
 	// Checkpoints counts the completed checkpoints, or Trident's batches.
 	Checkpoints int64 `json:",omitempty"`
+	// CompilerCores is what a JVM's compilers took beside Cores. If that is much, the JVM was not warm yet.
+	CompilerCores float64 `json:",omitempty"`
 	// Events is the size of a job's input, with its warm-up.
 	Events int64 `json:",omitempty"`
 }

@@ -8,11 +8,12 @@ final class Meter {
     static String dir;
     static volatile long events;
     private static long warmUp, began, checkpoints;
-    private static double cpuSeconds;
+    private static long allTicks, compilerTicks;
 
     static synchronized void start(long eventsSoFar) throws IOException {
         warmUp = eventsSoFar;
-        cpuSeconds = cpuSecondsWithoutCompilers();
+        compilerTicks = compilerTicks();
+        allTicks = allTicks();
         began = System.nanoTime();
         checkpoints = 0;
     }
@@ -20,21 +21,24 @@ final class Meter {
     static synchronized void checkpointed() { checkpoints++; }
 
     static synchronized void stop(long rows, long checksum) throws IOException {
-        double seconds = (System.nanoTime() - began) / 1e9, cpu = cpuSecondsWithoutCompilers() - cpuSeconds;
+        double seconds = (System.nanoTime() - began) / 1e9, compiling = (compilerTicks() - compilerTicks) / 100.0;
+        double cpu = (allTicks() - allTicks) / 100.0 - compiling;
         long peakKiB = Long.parseLong(Files.readString(Path.of("/proc/self/status")).replaceAll("(?s).*VmHWM:\\s*(\\d+).*", "$1"));
         Files.writeString(Path.of(dir, "outcome.json"), "{\"Events\":" + events + ",\"WarmUp\":" + warmUp + ",\"Rows\":" + rows
             + ",\"Checksum\":" + checksum + ",\"Seconds\":" + seconds
-            + ",\"CPUSeconds\":" + cpu + ",\"Checkpoints\":" + checkpoints + ",\"PeakMiB\":" + peakKiB / 1024 + "}");
+            + ",\"CPUSeconds\":" + cpu + ",\"CompilerSeconds\":" + compiling + ",\"Checkpoints\":" + checkpoints + ",\"PeakMiB\":" + peakKiB / 1024 + "}");
     }
 
+    private static long allTicks() throws IOException { return ticks(Files.readString(Path.of("/proc/self/stat"))); }
+
     /** The just-in-time compilers count as warm-up whenever they run. Their threads must not end, or their time would count. */
-    private static double cpuSecondsWithoutCompilers() throws IOException {
-        long ticks = ticks(Files.readString(Path.of("/proc/self/stat")));
+    private static long compilerTicks() throws IOException {
+        long ticks = 0;
         try (DirectoryStream<Path> threads = Files.newDirectoryStream(Path.of("/proc/self/task"))) {
             for (Path thread : threads) {
                 try {
                     String stat = Files.readString(thread.resolve("stat"));
-                    ticks -= stat.contains(" CompilerThre") ? ticks(stat) : 0;
+                    ticks += stat.contains(" CompilerThre") ? ticks(stat) : 0;
                 } catch (IOException e) {
                     if (Files.exists(thread)) {
                         throw e;
@@ -42,7 +46,7 @@ final class Meter {
                 }
             }
         }
-        return ticks / 100.0;
+        return ticks;
     }
 
     private static long ticks(String stat) {
