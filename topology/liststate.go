@@ -60,7 +60,7 @@ func (s *ListState[V]) All(key Key) iter.Seq[V] {
 		for part := head.Dropped + 1; part <= head.Last+1; part++ {
 			page := head
 			if part <= head.Last {
-				page, _ = s.pages.Get(Key(state.Key(key).WithPart(part)))
+				page = s.pages.table.ReadPart(state.Key(key).WithPart(part), int(part-head.Dropped))
 			}
 			for _, item := range page.Items {
 				if !yield(item) {

@@ -160,7 +160,7 @@ func (s *MapState[K, V]) All(key Key) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		head, _ := s.pages.Get(key)
 		for bucket := range head.LastBucket + 1 {
-			page, _ := s.pages.Get(Key(state.Key(key).WithPart(bucket)))
+			page := s.pages.table.ReadPart(state.Key(key).WithPart(bucket), int(bucket))
 			for _, entry := range slices.Clone(page.Entries) {
 				if !yield(entry.Key, entry.Value) {
 					return

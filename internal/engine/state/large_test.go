@@ -98,3 +98,26 @@ func TestAPointerToAValueOutlivesAScanOfSpilledState(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopOverAKeysPartsLeavesMostOnTheDisk(t *testing.T) {
+	const parts, changed, removed = 2000, 1000, 1001
+	s := &Store{Dir: lsm.Dir(t.TempDir())}
+	defer s.Close()
+	table, _ := NewTable[int](s, "t", NoTimers, nil)
+	key, want := FieldKey(value.String("hot")), make([]int, parts+1)
+	for n := range parts {
+		table.Edit(key.WithPart(uint32(n))).Value, want[n] = n, n
+	}
+	table.evict()
+	table.Edit(key.WithPart(changed)).Value, want[changed] = -1, -1
+	table.Remove(table.Find(key.WithPart(removed)))
+	want[removed] = 0
+	for n := range want {
+		if got := table.ReadPart(key.WithPart(uint32(n)), n); got != want[n] {
+			t.Fatalf("part %d is %d, want %d", n, got, want[n])
+		}
+	}
+	if table.index.len > cachedParts+2 {
+		t.Errorf("%d parts are in memory", table.index.len)
+	}
+}

@@ -44,6 +44,34 @@ func (t *Table[V]) fetch(key []byte, hash, order uint64) *Entry[V] {
 	return e
 }
 
+// cachedParts is how many of a key's parts ReadPart brings into memory, since a short list may be read for each tuple.
+const cachedParts = 64
+
+// ReadPart returns a key's value, or the zero value, for round n of a loop over one key's parts. Nothing is evicted
+// within such a loop, and the parts may exceed the memory. So it brings only the first few into the cache.
+func (t *Table[V]) ReadPart(k Key, n int) (v V) {
+	if t.spilled && n >= cachedParts {
+		key := k.append(t.store.scratch[:0])
+		t.store.scratch = key
+		if t.find(key, indexHash(key)) == nil {
+			return t.readStored(key, k.order(key))
+		}
+	}
+	if e := t.Find(k); e != nil {
+		return e.Value
+	}
+	return v
+}
+
+func (t *Table[V]) readStored(key []byte, order uint64) (v V) {
+	found, err := t.tree.Get(order, key, &t.reader)
+	check(err)
+	if found {
+		check(t.decode(t.reader.Value, &v))
+	}
+	return v
+}
+
 // fill gives a new entry what the tree has for it.
 func (t *Table[V]) fill(e *Entry[V], r *lsm.Record) {
 	check(t.decodeInto(e, r.Value, r.Due))
