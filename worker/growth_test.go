@@ -74,3 +74,42 @@ func (s *gated) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	}
 	return s.numbers.Next(ctx, out)
 }
+
+// hoarder keeps its tuples until it has n of them, and then acks them all.
+type hoarder struct {
+	n    int
+	kept []topology.Tuple
+}
+
+func (h *hoarder) Execute(in topology.Tuple, out *topology.Collector) error {
+	if h.kept = append(h.kept, in.Keep()); len(h.kept) == h.n {
+		for _, kept := range h.kept {
+			out.Ack(kept)
+		}
+	}
+	return nil
+}
+
+// Each bolt needs more pending trees than a budget that was split among the spouts, or the usual limit, would allow.
+func TestPendingLimitsOfLargeWorkers(t *testing.T) {
+	for name, c := range map[string]struct{ spouts, sinks, each int }{
+		"many spouts":    {100, 1, 3000},
+		"many receivers": {1, 200, 50_000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+				top.Spout("numbers", func() topology.Spout { return &numbers{n: c.each} }).Parallelism(c.spouts).Emits("n")
+				top.Bolt("sink", func() topology.Bolt { return &hoarder{n: c.spouts * c.each / c.sinks} }).
+					Parallelism(c.sinks).From("numbers", topology.Fields("n"))
+				return func(t *testing.T, r testCluster) {
+					ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second) // No tree times out so soon.
+					defer cancel()
+					running.Poll(ctx, r.Finished)
+					if !r.Finished() {
+						t.Errorf("the topology is stuck after %d tuples", r.executed("sink"))
+					}
+				}
+			})
+		})
+	}
+}

@@ -25,8 +25,8 @@ var (
 	// without limit.
 	TopologyEnableMessageTimeouts = key("topology.enable.message.timeouts", true, boolean)
 	// TopologyMaxSpoutPending is the most tuples that a spout task may have emitted and not yet seen acked or failed.
-	// At the limit, the spout is not asked for more. If it is unset or 0, native workers use 32,768. An
-	// exactly-once topology ignores it.
+	// At the limit, the spout is not asked for more. If it is unset or 0, native workers use 32,768, or up to
+	// 131,072 for a spout that feeds over 128 tasks. An exactly-once topology ignores it.
 	TopologyMaxSpoutPending = optionalKey("topology.max.spout.pending", atLeast(0))
 	// TopologyTickTupleFreqSecs is the time between a component's tick tuples. If it is unset or 0, the component gets
 	// none.

@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"sync"
 
@@ -139,11 +140,13 @@ type AckTracker struct {
 	slowPath bool
 	mu       sync.Mutex
 	ring     []tree
-	serial   uint64
-	pending  Counter
-	results  []Result
-	notices  []Notice
-	routes   []*Route
+	// releasedSize is the size of the ring that ReleaseRing gave away, until the ring next grows.
+	releasedSize int
+	serial       uint64
+	pending      Counter
+	results      []Result
+	notices      []Notice
+	routes       []*Route
 	// limit is MaxPending, less the room taken by acks that wait for a checkpoint.
 	limit int
 	// checkpoints is nil unless barriers flow.
@@ -261,11 +264,33 @@ func (t *AckTracker) signalLimit() {
 	}
 }
 
-// grow doubles the ring. No two trees collide, since roots that differ in their low bits still differ with one bit
-// more.
+// ringPools hold empty rings, by the logarithm of their size.
+var ringPools [serialBits]sync.Pool
+
+func ringPool(size int) *sync.Pool { return &ringPools[bits.TrailingZeros(uint(size))] }
+
+// ReleaseRing lets other spouts use the ring, if it is empty. So spouts that take turns need only a few large rings
+// between them. Do not call it during an emit.
+func (t *AckTracker) ReleaseRing() {
+	t.lock()
+	defer t.unlock()
+	if t.pending.n == 0 && len(t.ring) > 1<<slotBits {
+		ring := t.ring
+		t.ring, t.releasedSize = make([]tree, 1<<slotBits), len(ring)
+		ringPool(len(ring)).Put(&ring)
+	}
+}
+
+// grow at least doubles the ring. No two trees collide, since roots that differ in their low bits still differ with
+// more bits.
 func (t *AckTracker) grow() {
-	old := t.ring
-	t.ring = make([]tree, 2*len(old))
+	old, size := t.ring, max(2*len(t.ring), t.releasedSize)
+	t.releasedSize = 0
+	if pooled, ok := ringPool(size).Get().(*[]tree); ok {
+		t.ring = *pooled
+	} else {
+		t.ring = make([]tree, size)
+	}
 	for i, s := range old {
 		if s.route != 0 {
 			*t.slot(s.serial(i)) = s

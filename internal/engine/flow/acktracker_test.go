@@ -25,6 +25,7 @@ func TestTreesAgainstAModel(t *testing.T) {
 		var roots []RootID
 		for step := range int64(3000) {
 			want := map[int64]Outcome{}
+			tracker.ReleaseRing()
 			switch op := random.IntN(100); {
 			case op < 35 || len(roots) == 0:
 				root := tracker.registerSlow(route, value.Int64(step), 0, step%3 == 0)
@@ -68,5 +69,31 @@ func TestTreesAgainstAModel(t *testing.T) {
 				t.Fatalf("seed %d, step %d: got %v, want %v", seed, step, got, want)
 			}
 		}
+	}
+}
+
+func TestOnlyAnEmptyRingIsReleased(t *testing.T) {
+	notifier, route := NewNotifier(), &Route{number: 1}
+	tracker := NewAckTracker(AckTrackerOptions{Task: 3, MaxPending: 1 << 20, Clock: &TimeoutClock{}, Emitter: notifier, Acks: NewInbox(notifier)})
+	tracker.routes = []*Route{route}
+	var stale []BatchEntry
+	for round := range 3 {
+		var acks []BatchEntry
+		for id := range int64(1000) {
+			root := tracker.registerSlow(route, value.Int64(id), 0, false)
+			tracker.finishEmit(root, 1)
+			acks = append(acks, BatchEntry{Root: root, EdgeID: 1})
+		}
+		tracker.Apply(&Batch{Entries: append(stale, acks[1:]...)})
+		tracker.ReleaseRing()
+		if tracker.Pending() != 1 || len(tracker.ring) != 2048 {
+			t.Fatalf("round %d: %d trees are open in a ring of %d", round, tracker.Pending(), len(tracker.ring))
+		}
+		tracker.Apply(&Batch{Entries: acks[:1]})
+		tracker.ReleaseRing()
+		if results := tracker.TakeResults(nil); len(results) != 1000 || len(tracker.ring) != 1<<slotBits {
+			t.Fatalf("round %d: %d results, and a ring of %d", round, len(results), len(tracker.ring))
+		}
+		stale = acks
 	}
 }

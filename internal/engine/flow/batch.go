@@ -81,7 +81,7 @@ type BatchReceiver interface {
 
 // Batches are pooled in a few sizes, so that a lone tuple does not pin the memory of a full batch.
 var (
-	classSizes = [...]int{8, 64, MaxBatch}
+	classSizes = [...]int{8, 16, 32, 64, 128, 256, MaxBatch}
 	batchPools [len(classSizes)]sync.Pool
 )
 

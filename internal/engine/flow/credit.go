@@ -65,6 +65,8 @@ const (
 	cycleBytes = 64 << 20
 	// maxQueuedWatermarks bounds the watermarks that are sent to a task while it returns no credit.
 	maxQueuedWatermarks = 8
+	// With crowdedSenders senders, each one's share of an inbox is no more than a batch by default.
+	crowdedSenders = 64
 )
 
 // creditAccount is the credit of one sending task with one destination task. Any goroutine may use it.
@@ -83,6 +85,8 @@ type creditAccount struct {
 	queuedWatermarks atomic.Int32
 	// awaited says that the sender wants to be woken when half of the credit is free.
 	awaited atomic.Bool
+	// crowded says that the destination has at least crowdedSenders senders.
+	crowded bool
 	sender  *OutputGate
 }
 
@@ -94,7 +98,7 @@ func newCycleAccount(sender *OutputGate) *creditAccount {
 }
 
 func newCreditAccount(sender *OutputGate, inboxTuples, senders int, policy creditPolicy) *creditAccount {
-	a := &creditAccount{sender: sender, share: Cost{
+	a := &creditAccount{sender: sender, crowded: senders >= crowdedSenders, share: Cost{
 		Tuples: int64(min(max(inboxTuples/senders, min(minShareTuples, inboxTuples), 1), maxShareTuples)),
 		Bytes:  int64(min(max(inboxBytes/senders, minShareBytes), maxShareBytes)),
 	}}

@@ -14,7 +14,8 @@ import (
 //
 // A limit starts at one tuple, and gains one for every growthDivisor tuples that come back in time. TCP's doubling
 // would fail here. Any bolt looks fast while it fills the credit of a slow one, so each hop would take in as much
-// as all later hops hold together.
+// as all later hops hold together. The limit does double for a crowded bolt that feeds no other: it has no later
+// hop, and each of its many senders would otherwise send small batches for a long time.
 const (
 	growthDivisor = 8
 	// drainTime is the most work that may wait for a receiver. It is long enough for a distant or a busy host.
@@ -44,6 +45,8 @@ type creditPolicy struct {
 	// These say that the receiver is in another worker, that a fields grouping chooses it, and that checkpoints
 	// are on.
 	remote, keyed, barriers bool
+	// doubles says that the limit may double with each measurement.
+	doubles bool
 	// fastest is the shortest drain time so far. earned counts the returned tuples that have not yet raised the
 	// limit.
 	fastest, earned int64
@@ -87,8 +90,7 @@ func (p *creditPolicy) target(s drainSample) int64 {
 	return min(max(limit, p.initialLimit()), p.ceiling)
 }
 
-// nextLimit returns the limit after a measurement. It falls at once, and rises slowly and only if the credit is
-// used.
+// nextLimit returns the limit after a measurement. It falls at once, and rises only if the credit is used.
 func (p *creditPolicy) nextLimit(limit int64, s drainSample) int64 {
 	s.took = max(s.took, 1)
 	if p.fastest == 0 || s.took < p.fastest {
@@ -100,6 +102,8 @@ func (p *creditPolicy) nextLimit(limit int64, s drainSample) int64 {
 	case target < limit:
 		// A nearly empty queue says little about a full one, so the limit falls by one step only.
 		return max(target, limit-max(limit/growthDivisor, 1))
+	case s.busy && p.doubles:
+		return min(limit+s.queued, target)
 	case s.busy || limit >= maxTrackedLimit:
 		p.earned += s.queued
 		limit, p.earned = limit+p.earned/growthDivisor, p.earned%growthDivisor

@@ -56,3 +56,13 @@ func TestUnusedCreditDoesNotGrow(t *testing.T) {
 		t.Errorf("the limit is %d", limit)
 	}
 }
+
+func TestADoublingLimitStopsAtTheDrainTime(t *testing.T) {
+	p, limit := creditPolicy{ceiling: 512, doubles: true}, int64(1)
+	for _, want := range []int64{2, 4, 8, 16, 25, 25} {
+		limit = p.nextLimit(limit, drainSample{queued: limit, took: limit * int64(10*time.Millisecond), busy: true, tracked: true})
+		if limit != want {
+			t.Fatalf("the limit is %d, want %d", limit, want)
+		}
+	}
+}

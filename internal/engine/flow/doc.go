@@ -40,6 +40,7 @@
 //	publishing a part-filled batch, and the timed flush   outputbuffer.go
 //	waiting and waking                                    notifier.go
 //	credits                                               credit.go
+//	turns of busy spouts                                  turns.go
 //	ack tracking                                          acktracker.go
 //	acks and checkpoints                                  treecheckpoints.go
 //	the watermark hold                                    pendinginputs.go
@@ -48,5 +49,6 @@
 // # Lock order
 //
 // AsyncCollector.emitMu, AsyncCollector.ackMu, then PendingInputs.mu or AckTracker.mu, then Outbox.mu, then the
-// lock of a BatchReceiver. No other lock of this package is taken under debloater.mu or Notifier.mu.
+// lock of a BatchReceiver. No other lock of this package is taken under debloater.mu, turnQueue.mu or
+// Notifier.mu.
 package flow

@@ -73,31 +73,32 @@ type outputBuffer struct {
 	bytesLeft int
 	// plainStream is the stream of the open batch while that is plain, and otherwise noStream.
 	plainStream uint32
+	// class indexes classSizes. It rises when batches fill up, and falls when they leave nearly empty.
+	class              uint8
+	local, closesCycle bool
+	// listed says that the buffer is in Outbox.open. Outbox.mu guards it.
+	listed bool
 	// capacity is the most tuples or acks that the open batch takes. It is 0 if no batch is open.
 	capacity int
 	times    []instant.T
 
 	// to is the destination task, and asList holds this buffer. Both are arrays, so that a slice of just this one
 	// needs no allocation.
-	to          [1]int
-	asList      [1]*outputBuffer
-	receiver    BatchReceiver
-	local       bool
-	credit      *creditAccount // nil for acks
-	closesCycle bool
-	// class indexes classSizes. It rises when batches fill up, and falls when they leave nearly empty.
-	class int
+	to       [1]int
+	asList   [1]*outputBuffer
+	receiver BatchReceiver
+	credit   *creditAccount // nil for acks
 
 	// Outbox.mu guards the fields from here on. batch is the open batch, or nil.
 	batch *Batch
-	// listed says that the buffer is in Outbox.open.
-	listed bool
 	// sentEarly and sentEarlyValues count the tuples (or acks) and values that takePublished has copied out of the
 	// open batch.
 	sentEarly       int
 	sentEarlyValues int
 
-	_ cacheLinePad
+	// A buffer fills exactly three cache lines, and the allocator aligns that size. So it shares no line with another
+	// task's, and needs no cacheLinePad. A worker has two buffers for each pair of tasks.
+	_ [16]byte
 }
 
 // fits reports whether a batch is open and can take a tuple of width values. The last tuple may exceed the bound
@@ -127,8 +128,13 @@ func (buf *outputBuffer) openBatch(stream uint32, width, usualWidth int) {
 		return
 	}
 	credit := buf.credit.limit.Load() // The receiver changes it, so it is read once.
-	// A batch takes at most half of the credit, so that one can be filled while another is consumed.
-	buf.capacity = int(min(int64(buf.capacity), credit-credit/2))
+	// A batch takes at most half of the credit, so that one can be filled while another is consumed. A crowded
+	// receiver has the batches of other senders to consume, so there a batch may take all that is free.
+	most := credit - credit/2
+	if buf.credit.crowded {
+		most = max(most, credit-buf.credit.tuplesInFlight())
+	}
+	buf.capacity = int(min(int64(buf.capacity), most))
 	buf.batch = NewPlainBatch(stream, buf.capacity, max(min(buf.capacity*max(usualWidth, width), maxBatchValues), width))
 	// The slice ends where the batch is full, so that Emit's check of its bounds is also the check of the count.
 	buf.plainStream, buf.values = stream, buf.batch.Values[:min(buf.capacity*width, len(buf.batch.Values))]
@@ -154,8 +160,8 @@ func (buf *outputBuffer) closeBatch(g *Graph) *Batch {
 	if b == nil {
 		return nil
 	}
-	if n == buf.capacity {
-		buf.class = min(buf.class+1, len(classSizes)-1)
+	if 4*n > 3*classSizes[buf.class] {
+		buf.class = min(buf.class+2, uint8(len(classSizes)-1))
 	} else if buf.class > 0 && n < classSizes[buf.class-1]/2 {
 		buf.class--
 	}

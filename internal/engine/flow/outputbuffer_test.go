@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/value"
@@ -104,18 +105,30 @@ func TestATrackedTupleGivesAPlainBatchEntries(t *testing.T) {
 
 func TestBatchesGrowWhenFullAndShrinkWhenNearlyEmpty(t *testing.T) {
 	buf := newTestBuffer(t)
-	for _, want := range []int{8, 64, MaxBatch, MaxBatch} {
+	for _, want := range []int{8, 32, 128, MaxBatch, MaxBatch} {
 		if got := buf.fill(value.Value{}).Len(); got != want {
 			t.Fatalf("a full batch has %d tuples, want %d", got, want)
 		}
 	}
-	for _, want := range []int{MaxBatch, 64, 8, 8} {
+	for _, want := range []int{MaxBatch, 256, 128, 64, 32, 16, 8, 8} {
 		buf.open()
 		if buf.capacity != want {
 			t.Fatalf("the batch has room for %d tuples, want %d", buf.capacity, want)
 		}
 		buf.putNumbers(1)
 		buf.closeBatch(buf.graph)
+	}
+}
+
+func TestABatchForACrowdedTaskTakesTheFreeCredit(t *testing.T) {
+	for inFlight, want := range map[int64]int{0: 6, 2: 4, 5: 3} {
+		buf := newTestBuffer(t)
+		buf.credit.crowded = true
+		buf.credit.limit.Store(6)
+		buf.credit.spend(Cost{Tuples: inFlight})
+		if got := buf.fill(value.Value{}).Len(); got != want {
+			t.Errorf("with %d of 6 tuples in flight a batch takes %d, want %d", inFlight, got, want)
+		}
 	}
 }
 
@@ -266,4 +279,10 @@ func stressPublication(t *testing.T, width int, produce func(b *testBolt, n int6
 		t.Errorf("%d items were sent and %d arrived, %d of them incomplete or out of order", next-1, received, wrong)
 	}
 	t.Logf("%d items, %d copies", received, copies)
+}
+
+func TestAnOutputBufferFillsWholeCacheLines(t *testing.T) {
+	if size := unsafe.Sizeof(outputBuffer{}); size != 3*unsafe.Sizeof(cacheLinePad{}) {
+		t.Errorf("an outputBuffer has %d bytes; adjust its padding", size)
+	}
 }

@@ -24,6 +24,8 @@ type Network struct {
 	FieldsHash javahash.Scheme
 	// Halt is closed when the worker gives up draining. It ends every wait for credit.
 	Halt <-chan struct{}
+
+	turns turnQueue
 }
 
 // SchemeOf returns how fields groupings pick among the tasks of a bolt, if that has checkpointed state. They go by
@@ -93,7 +95,9 @@ func (g *OutputGate) openAccount(to int, sub *subscription) {
 		keyed = keyed || account.debloater.policy.keyed
 	}
 	_, local := g.net.Receiver(to)
-	g.credits[to] = newCreditAccount(g, g.net.InboxTuples, sub.bolt.senders, creditPolicy{remote: !local, keyed: keyed})
+	feedsOthers := slices.ContainsFunc(sub.bolt.Outputs, func(s *Stream) bool { return len(s.subscriptions) > 0 })
+	policy := creditPolicy{remote: !local, keyed: keyed, doubles: sub.bolt.senders >= crowdedSenders && !feedsOthers}
+	g.credits[to] = newCreditAccount(g, g.net.InboxTuples, sub.bolt.senders, policy)
 }
 
 func (g *OutputGate) wake() {
@@ -137,6 +141,9 @@ func (g *OutputGate) deliverAcks(b *Batch) {
 	receiver, _ := g.net.Receiver(b.To)
 	receiver.Deliver(b)
 }
+
+// Receivers is the number of tasks that the task feeds.
+func (g *OutputGate) Receivers() int { return len(g.credits) }
 
 // InFlight is the number of tuples that the task has sent and that are not yet consumed.
 func (g *OutputGate) InFlight() int64 {

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// defaultMaxPending applies when topology.max.spout.pending is not set.
-	defaultMaxPending = 32768
+	// These give the pending limit when topology.max.spout.pending is not set. See defaultMaxPending.
+	usualMaxPending, pendingPerReceiver, widestMaxPending = 1 << 15, 256, 1 << 17
 	// Acks that wait for a checkpoint take little memory, so by default heldPerPending of them count as one open
 	// tree.
 	heldPerPending = 8
@@ -36,6 +36,7 @@ const (
 type spout struct {
 	*Task
 	tracker *flow.AckTracker
+	turn    *flow.Turn
 	// These belong to the current instance. source is nil unless that is a connector.
 	dispatcher *ackDispatcher
 	source     taskinfo.Source
@@ -68,11 +69,18 @@ type spout struct {
 
 func newSpout(t *Task) *spout {
 	s := &spout{Task: t, tracker: flow.NewAckTracker(flow.AckTrackerOptions{
-		Task: t.id, Untracked: t.tracksNothing(), MaxPending: cmp.Or(conf.TopologyMaxSpoutPending.Get(t.conf), defaultMaxPending),
+		Task: t.id, Untracked: t.tracksNothing(), MaxPending: cmp.Or(conf.TopologyMaxSpoutPending.Get(t.conf), t.defaultMaxPending()),
 		Clock: &t.env.TimeoutClock, Emitter: t.notifier, Acks: t.inbox,
 	})}
+	s.turn = t.env.Net.NewTurn(t.notifier)
 	t.out = flow.NewSpoutOutbox(t.gate, s.tracker)
 	return s
+}
+
+// defaultMaxPending is higher for a spout that feeds many tasks, whose batches would otherwise be small. The tasks of
+// the spout share widestMaxPending, so that memory does not grow with their number.
+func (t *Task) defaultMaxPending() int {
+	return max(usualMaxPending, min(pendingPerReceiver*t.gate.Receivers(), widestMaxPending/t.component.Count()))
 }
 
 func (t *Task) tracksNothing() bool {
@@ -106,6 +114,7 @@ func (s *spout) runLoop(instanceCtx context.Context, instance any) (err error) {
 	s.dispatcher.start()
 	defer func() { s.dispatcher.stop() }()
 	defer s.alarm.stop()
+	defer s.turn.Leave()
 	_, replays := instance.(topology.Replayer)
 	call := s.notifier.Context()
 	for {
@@ -191,23 +200,28 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 		if !s.ended && !s.checkpointed {
 			s.sendEnd(flow.Stop, 0)
 		}
+		s.turn.Leave()
+		s.tracker.ReleaseRing()
 		s.park(outstanding == 0)
 	case paused:
+		s.turn.Leave()
 		s.parkFor(&s.times.down, false)
 	case !s.active:
+		s.turn.Leave()
 		s.park(false)
 	case s.applyPendingLimit(outstanding, limit):
 		// Held acks are taking the room, and only a checkpoint frees it.
 		if attempt := s.activeAttempt.Load(); attempt != nil && 2*limit <= s.tracker.MaxPending {
 			attempt.RequestCheckpoint()
 		}
-		s.heldBack = true
-		s.parkFor(&s.times.limited, false)
+		s.holdBack(&s.times.limited)
 	case s.out.WatchCongestion():
-		s.heldBack = true
-		s.parkFor(&s.times.blocked, false)
+		s.holdBack(&s.times.blocked)
 	case s.waitForThrottle():
 		s.heldBack = true
+	case s.turn.Watch(s.out.Operations()):
+		s.tracker.ReleaseRing()
+		s.holdBack(&s.times.blocked)
 	default:
 		if s.heldBack {
 			s.heldBack = false
@@ -216,6 +230,13 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 		return s.callNext(call, code, (*topology.SpoutCollector)(s.out))
 	}
 	return nil
+}
+
+// holdBack parks a spout that has more to emit.
+func (s *spout) holdBack(reason *flow.Stopwatch) {
+	s.heldBack = true
+	s.turn.EndBurst(s.out.Operations())
+	s.parkFor(reason, false)
 }
 
 // applyPendingLimit reports whether the spout must wait for acks. It waits for a good deal of room, since a spout

@@ -51,7 +51,7 @@ func (s *spout) useCheckpoints(instance any) {
 		// A connector commits by its positions, and needs its acks at once to compute those.
 		HoldAcks: s.source == nil && (acks || fails || settles), Untracked: s.source == nil && s.tracksNothing(),
 		AwaitReplays: (s.component.HasWatermarks || s.env.Net.Graph.FeedsAssigner(s.component)) && !replays && (fails || settles),
-		MaxPending:   defaultMaxPending, HeldPerPending: heldPerPending,
+		MaxPending:   s.defaultMaxPending(), HeldPerPending: heldPerPending,
 	}
 	if limit := conf.TopologyMaxSpoutPending.Get(s.conf); s.env.exactlyOnce() {
 		opts.MaxPending, opts.HeldPerPending = exactlyOnceMaxPending, 1
