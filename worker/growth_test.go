@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,15 +34,20 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
-// warmUp is twice the default pending limit, so that each spout's ring and batches have their full size.
+// warmUp is twice the usual pending limit, so that each spout's ring and batches have their full size.
 const warmUp = 1 << 16
 
 func grow(b *testing.B, spouts, sinks int, grouping topology.Grouping) {
 	each, begin := b.N/spouts+1, make(chan struct{})
+	// Polling the statistics of hundreds of tasks throughout the warm-up would fill the heap with their garbage.
+	var warming sync.WaitGroup
+	warming.Add(spouts)
 	top := topology.New()
-	top.Spout("numbers", func() topology.Spout { return &gated{numbers{n: warmUp + each}, begin} }).Parallelism(spouts).Emits("n")
+	top.Spout("numbers", func() topology.Spout { return &gated{numbers{n: warmUp + each}, sync.OnceFunc(warming.Done), begin} }).
+		Parallelism(spouts).Emits("n")
 	top.BoltFunc("sink", discard).Parallelism(sinks).From("numbers", grouping)
 	r := start(b, top, 1)
+	warming.Wait()
 	running.Poll(b.Context(), func() bool { return r.executed("sink") >= int64(warmUp*spouts) })
 	b.ResetTimer()
 	measure(b, func() int64 {
@@ -61,11 +67,13 @@ func grow(b *testing.B, spouts, sinks int, grouping topology.Grouping) {
 // gated waits after the warm-up, which keeps that out of the measurement.
 type gated struct {
 	numbers
+	warm  func()
 	begin chan struct{}
 }
 
 func (s *gated) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	if s.next == warmUp {
+		s.warm()
 		select {
 		case <-s.begin:
 		case <-ctx.Done():

@@ -140,7 +140,7 @@ type AckTracker struct {
 	slowPath bool
 	mu       sync.Mutex
 	ring     []tree
-	// releasedSize is the size of the ring that ReleaseRing gave away, until the ring next grows.
+	// releasedSize is the size of the ring that ReleaseRing gave away, until the ring is large again.
 	releasedSize int
 	serial       uint64
 	pending      Counter
@@ -284,8 +284,11 @@ func (t *AckTracker) ReleaseRing() {
 // grow at least doubles the ring. No two trees collide, since roots that differ in their low bits still differ with
 // more bits.
 func (t *AckTracker) grow() {
-	old, size := t.ring, max(2*len(t.ring), t.releasedSize)
-	t.releasedSize = 0
+	old, size := t.ring, 2*len(t.ring)
+	// A spout that is busy again will need as much as before.
+	if len(old) >= leastBurst {
+		size, t.releasedSize = max(size, t.releasedSize), 0
+	}
 	if pooled, ok := ringPool(size).Get().(*[]tree); ok {
 		t.ring = *pooled
 	} else {
@@ -296,6 +299,8 @@ func (t *AckTracker) grow() {
 			*t.slot(s.serial(i)) = s
 		}
 	}
+	clear(old)
+	ringPool(len(old)).Put(&old)
 }
 
 // finishEmit adds the edges of the spout's own emit. Their acks may have come already, so this can end the tree.

@@ -1,10 +1,12 @@
 package flow
 
 import (
+	"math"
 	"runtime"
 	"runtime/metrics"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,7 +18,8 @@ import (
 //
 // Invariants:
 //
-//  1. Only a spout that starts, or that was held back, asks for a turn. It handles acks while it waits.
+//  1. Only a spout that starts, or that was held back, asks for a turn. It handles acks while it waits. Among
+//     manySpouts, one that emits on after its turn has lapsed asks again, since all might get busy at once.
 //  2. Turns are given in the order of the requests, while less than the budget is charged.
 //  3. Every charge lapses, whatever its spout and the bolts do. So turns only delay: no limit is lowered, and no
 //     spout waits for a tuple that a bolt keeps, for a checkpoint, or for another spout's user code.
@@ -36,15 +39,20 @@ import (
 const (
 	// The budget is in tuples.
 	budgetPerProcessor, maxBudget = 1 << 15, 1 << 20
-	// firstBurst stands in for the last burst of a spout that has had none.
+	// firstBurst stands in for the last burst of a spout that has had none, and leastBurst for that of a slow one.
+	leastBurst = 512
 	firstBurst = 4096
 	emitLapse  = int64(20 * time.Millisecond)
+	// In a worker with manySpouts, each checks its turn after checkStride operations.
+	manySpouts, checkStride = 32, 32
 	// lapseInterval is how often the charges are checked while a spout waits.
 	lapseInterval = 2 * time.Millisecond
 )
 
 // turnQueue gives turns to the spouts of one worker. The first NewTurn sets it up.
 type turnQueue struct {
+	spouts atomic.Int32
+
 	mu              sync.Mutex
 	budget, charged int64
 	waiting, active []*Turn
@@ -62,6 +70,8 @@ type Turn struct {
 	// emitting says that a burst is under way. It began when the spout's count of operations was begunAt.
 	emitting bool
 	begunAt  int64
+	// checkedAt is the count of operations when the turn was last found to be running. It runs until endsAt.
+	checkedAt, endsAt int64
 	// asked says that the spout is waiting, or has yet to see that its turn has come.
 	asked bool
 
@@ -75,21 +85,46 @@ func (n *Network) NewTurn(notifier *Notifier) *Turn {
 	q := &n.turns
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.spouts.Add(1)
 	if q.budget == 0 {
 		q.budget, q.processorsBusy = min(budgetPerProcessor*int64(runtime.GOMAXPROCS(0)), maxBudget), hasRunnableGoroutines
 	}
 	return &Turn{queue: q, notifier: notifier, burst: firstBurst}
 }
 
+// AmongMany reports whether the worker has so many spouts that each should hold no memory while it is idle.
+func (t *Turn) AmongMany() bool { return t.queue.spouts.Load() >= manySpouts }
+
+// NextCheck returns the count of operations at which the spout must call Check.
+func (t *Turn) NextCheck() int64 {
+	if t.AmongMany() {
+		return t.checkedAt + checkStride
+	}
+	return math.MaxInt64
+}
+
+// Check reports whether the spout's turn is still running. If not, the spout must call Watch.
+func (t *Turn) Check(operations int64) bool {
+	if Now() >= t.endsAt {
+		return false
+	}
+	t.checkedAt = operations
+	return true
+}
+
 // Watch reports whether the spout must wait for its turn. If so, it is woken when that comes. operations is
 // [Outbox.Operations].
 func (t *Turn) Watch(operations int64) bool {
-	if t.emitting {
+	if t.emitting && (operations < t.NextCheck() || t.Check(operations)) {
 		return false
 	}
 	q, now := t.queue, Now()
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if t.emitting {
+		// The charge of a spout that stays slow falls by halves.
+		t.emitting, t.burst = false, min(max(t.checkedAt-t.begunAt, t.burst/2, leastBurst), budgetPerProcessor)
+	}
 	if !t.asked {
 		q.setCharge(t, 0, 0)
 		t.asked, t.waiting = true, true
@@ -100,7 +135,7 @@ func (t *Turn) Watch(operations int64) bool {
 		return true
 	}
 	t.asked, t.emitting, t.begunAt = false, true, operations
-	t.lapsesAt = now + emitLapse
+	t.checkedAt, t.endsAt, t.lapsesAt = operations, now+emitLapse, now+emitLapse
 	return false
 }
 

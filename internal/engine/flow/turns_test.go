@@ -63,3 +63,18 @@ func TestChargesLapse(t *testing.T) {
 		})
 	}
 }
+
+func TestOneOfManySpoutsAsksAgainAfterItsTurnHasLapsed(t *testing.T) {
+	for spouts, want := range map[int]bool{manySpouts - 1: false, manySpouts: true} {
+		synctest.Test(t, func(t *testing.T) {
+			turns := queuedTurns(t, spouts, true)
+			if turns[0].Watch(checkStride) {
+				t.Fatal("a spout waits within its turn")
+			}
+			turns[2].notifier.Wait()
+			if turns[0].Watch(2*checkStride-1) || turns[0].Watch(2*checkStride) != want {
+				t.Errorf("among %d spouts, waiting after %d more emits should be %t, and not sooner", spouts, checkStride, want)
+			}
+		})
+	}
+}

@@ -226,6 +226,8 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 		if s.heldBack {
 			s.heldBack = false
 			s.out.NoteResumed()
+		} else if outstanding == 0 && s.turn.AmongMany() {
+			s.tracker.ReleaseRing()
 		}
 		return s.callNext(call, code, (*topology.SpoutCollector)(s.out))
 	}
@@ -290,17 +292,24 @@ func (s *spout) handleEvents(instance any, phase Phase) error {
 	}
 }
 
-// callNext calls Next again and again, until the task is interrupted or the spout has nothing to emit.
+// callNext calls Next again and again, until the task is interrupted, its turn is over, its throttle is due, or the
+// spout has nothing to emit.
 func (s *spout) callNext(ctx context.Context, code topology.Spout, out *topology.SpoutCollector) error {
 	s.inNext.Store(true)
 	defer s.inNext.Store(false)
 	notifier, outbox := s.notifier, s.out
-	first, throttled := outbox.Operations(), s.throttle != nil
+	first, until := outbox.Operations(), s.turn.NextCheck()
+	if s.throttle != nil {
+		until = first
+	}
 	for events := first; !notifier.Interrupted(); events = outbox.Operations() {
 		err := code.Next(ctx, out)
 		if err == nil && outbox.Operations() != events {
-			if throttled {
-				break
+			if outbox.Operations() >= until {
+				if s.throttle != nil || !s.turn.Check(outbox.Operations()) {
+					break
+				}
+				until = s.turn.NextCheck()
 			}
 			continue
 		}
