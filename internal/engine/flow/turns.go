@@ -148,7 +148,7 @@ func (t *Turn) EndBurst(operations int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	// Most of a very long burst has been consumed already. The bound also lets a spout for each processor run freely.
-	t.emitting, t.burst = false, min(max(operations-t.begunAt, 1), budgetPerProcessor)
+	t.emitting, t.burst = false, min(max(operations-t.begunAt, t.burst/2, 1), budgetPerProcessor)
 	q.setCharge(t, t.burst, now+drainTime)
 	q.admit(now, t)
 }

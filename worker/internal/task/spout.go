@@ -227,6 +227,8 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 			s.heldBack = false
 			s.out.NoteResumed()
 		} else if outstanding == 0 && s.turn.AmongMany() {
+			// Next may block, and the flush timer leaves batches open.
+			s.out.Flush()
 			s.tracker.ReleaseRing()
 		}
 		return s.callNext(call, code, (*topology.SpoutCollector)(s.out))
