@@ -90,7 +90,8 @@ type hoarder struct {
 }
 
 func (h *hoarder) Execute(in topology.Tuple, out *topology.Collector) error {
-	if h.kept = append(h.kept, in.Keep()); len(h.kept) == h.n {
+	h.kept = append(h.kept, in.Keep())
+	if len(h.kept) == h.n {
 		for _, kept := range h.kept {
 			out.Ack(kept)
 		}
