@@ -149,7 +149,7 @@ func TestExactlyOnceThroughKillsAndRescaling(t *testing.T) {
 		shared := []string{"-c", "gale.checkpoint.dir=" + dir}
 		r.submit(3, true, shared...)
 		moments := []func(){
-			func() { r.untilTransientFile(filepath.Join(dir, "*", "data", "*", ".writing*")) },
+			func() { r.untilTransientFile(filepath.Join(dir, "*", "log", ".writing*")) },
 			func() { r.untilTransientFile(filepath.Join(r.results, prepared)) },
 			func() { r.write(1 + r.random.IntN(20)) },
 		}

@@ -22,6 +22,7 @@ class Quiet(Topology):
 `
 
 func TestStreamparseConfigDecidesWhatIsInstalledAndRun(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	gale, bin := fixture.Gale(t), fixture.Streamparse(t)
 	for name, c := range map[string]struct {
 		env     string

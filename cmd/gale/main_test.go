@@ -115,7 +115,7 @@ func (r fakeNimbus) run(t *testing.T, line string) (output string, calls []any) 
 func TestVerbsTakeStormsArguments(t *testing.T) {
 	r := startFakeNimbus(t, func(s *thrift.Server) {
 		answer(s, storm.GetTopologySummaryByName, storm.TopologySummary{ID: "a-1", Name: "a"})
-		answer(s, storm.GetTopologyConf, `{"topology.auto-credentials": ["example.Ticket"]}`)
+		answer(s, storm.GetTopologyConf, `{"topology.users": [null], "topology.auto-credentials": ["example.Ticket"]}`)
 	})
 	for line, want := range map[string][]any{
 		"kill a help":                     {storm.KillArgs{Name: "a"}, storm.KillArgs{Name: "help"}},

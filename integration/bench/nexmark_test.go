@@ -48,8 +48,10 @@ var (
 		"state.backend.rocksdb.use-bloom-filter": true,
 		"execution.checkpointing.incremental":    true,
 		"taskmanager.memory.managed.size":        "128m",
-		"taskmanager.memory.network.min":         "4m",
-		"taskmanager.memory.network.max":         "4m",
+		// Whole filters and indexes do not stay in so small a cache, and each look-up would read them again.
+		"state.backend.rocksdb.memory.partitioned-index-filters": true,
+		"taskmanager.memory.network.min":                         "4m",
+		"taskmanager.memory.network.max":                         "4m",
 	}
 	miniBatch = conf.Config{
 		"table.exec.mini-batch.enabled":                             true,

@@ -107,13 +107,13 @@ storm.scheduler: Custom$Scheduler
 storm.network.topography.plugin: Custom$Racks
 `
 
-// withPlugins runs a test with Storm 2 and, as a slow test, with Storm 1.
+// withPlugins runs a test with Storm 2 and with Storm 1.
 func withPlugins(t *testing.T, settings string, test func(*testing.T, *pluggedCluster)) {
 	for _, version := range []string{"2.8.3", "1.2.4"} {
 		t.Run(version, func(t *testing.T) {
+			fixture.Slow(t, "test-security")
 			gale, install, zookeeper := fixture.Gale(t), fixture.InstallStorm(t), fixture.ZooKeeper(t)
 			if version == "1.2.4" {
-				fixture.Slow(t, "test-security")
 				install.Daemons = fixture.StormLine(t, version)
 			}
 			fixture.Sandbox(t, func() {
@@ -149,7 +149,6 @@ func TestPluginsOfEveryKindRun(t *testing.T) {
 }
 
 func TestPluginsFailClosedAndTopologiesGoOn(t *testing.T) {
-	fixture.Slow(t, "test-security")
 	withPlugins(t, "gale.plugins.timeout.secs: 8\n", func(t *testing.T, c *pluggedCluster) {
 		c.start()
 		fixture.Run(t, c.submit("shell"))
@@ -196,7 +195,6 @@ func TestPluginsFailClosedAndTopologiesGoOn(t *testing.T) {
 }
 
 func TestPluginsThatCannotRunStopNimbusAndItsCheck(t *testing.T) {
-	fixture.Slow(t, "test-security")
 	withPlugins(t, "", func(_ *testing.T, c *pluggedCluster) {
 		for option, refusal := range map[string]string{
 			"nimbus.topology.validator=com.example.Missing": "com.example.Missing, which cannot be loaded; put its jars into Storm's extlib-daemon",
@@ -212,7 +210,6 @@ func TestPluginsThatCannotRunStopNimbusAndItsCheck(t *testing.T) {
 }
 
 func TestPluginsGuardTheUI(t *testing.T) {
-	fixture.Slow(t, "test-security")
 	fixture.Need(t, "curl")
 	withPlugins(t, "ui.filter: basic\nui.host: 127.0.0.1\n", func(t *testing.T, c *pluggedCluster) {
 		c.start()

@@ -105,7 +105,7 @@ func (m *migration) runStorm() {
 func (m *migration) prepare() {
 	runtime := "storm@" + m.version
 	m.want("Cluster: Storm "+m.version+"\n\nnumbers: runs on "+runtime+"\n  needs a JVM: spout \"counter\".*gale migrate move numbers native.*shell: runs on "+runtime+"\n  needs no JVM", "migrate", "check")
-	m.wantRefusal("blocked: storm.scheduler is org.example.Own", "migrate", "check", "-c", "storm.scheduler=org.example.Own", "-c", "nimbus.authorizer=org.example.ACL")
+	m.wantRefusal("blocked: nimbus.blobstore.class is org.example.Own", "migrate", "check", "-c", "nimbus.blobstore.class=org.example.Own", "-c", "drpc.authorizer=org.example.ACL")
 	m.want("7 blobs", "migrate", "backup", "before.zip")
 	m.want(runtime, "runtime", "list")
 	m.wantRefusal("the Java supervisor .* still runs", "supervisor")

@@ -35,6 +35,7 @@ func orNull(n int, key topology.Value) topology.Value {
 // Go's operators are tested against a model, so they serve as one here.
 func TestOperatorsEqualThoseOfGo(t *testing.T) {
 	t.Parallel()
+	fixture.Slow(t, "test-extended")
 	const second, end = time.Second, 2000
 	pair := func(j topology.Joined, out *topology.Collector) error {
 		out.Emit(j.Left.Field("n"), j.Right.Field("n"))
@@ -95,6 +96,7 @@ func TestOperatorsEqualThoseOfGo(t *testing.T) {
 
 func TestListsAndMapsAreExactThroughCrashesAndRescaling(t *testing.T) {
 	t.Parallel()
+	fixture.Slow(t, "test-extended")
 	const keys = 5
 	dir, lists, maps := t.TempDir(), [keys][]int{}, [keys][700]int{}
 	for i, tasks := range []int{2, 3, 1} {

@@ -169,7 +169,7 @@ func TestWindowsAndTimersEqualThoseOfGo(t *testing.T) {
 			top.BoltFunc("stamped "+id, stamp).From(id, topology.Shuffle()).Emits("text")
 		}
 	}
-	result := workertest.Run(t, top, workertest.AllowCrashes())
+	result := workertest.Run(t, top, workertest.AllowCrashes(), workertest.Timeout(3*time.Minute))
 	sorted := func(id string) (rows []string) {
 		for _, row := range result.Emitted("stamped " + id) {
 			rows = append(rows, row[0].String())

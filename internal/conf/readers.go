@@ -76,7 +76,8 @@ var ownReaders = []readerFamily{
 		nimbus.thrift.tls.port nimbus.thrift.tls.client.* java.security.auth.login.config drpc.servers drpc.port drpc.invocations.* drpc.thrift.transport drpc.max_buffer_size`},
 	{Daemons | Clients, `zookeeper.* java.security.krb5.conf gale.dialect gale.store.file gale.nimbus.storm.port gale.runtime.* gale.tls.verify.host storm.doAsUser nimbus.thrift.tls.server.only supervisor.worker.version.classpath.map`},
 	{Daemons | allWorkers, `logs.users logs.groups gale.log.* supervisor.worker.timeout.secs supervisor.worker.default.version`},
-	{Daemons | StormWorkers, `executor.metrics.frequency.secs supervisor.worker.shutdown.sleep.secs storm.cluster.state.store pacemaker.*`},
+	{Daemons | StormWorkers, `executor.metrics.frequency.secs supervisor.worker.shutdown.sleep.secs storm.cluster.state.store pacemaker.*
+		storm.network.topography.plugin`},
 	{allWorkers, `gale.runtime gale.checkpoint.enabled gale.shell.* gale.python* gale.program.resumes gale.spout.* gale.window.*`},
 	{NativeWorkers, `gale.checkpoint.* gale.exactly.once gale.event.time.* gale.dead.letters.* gale.autoscale.* gale.tasks gale.max.rate gale.replay.*
 		gale.transport.* gale.connector gale.fields.hash`},

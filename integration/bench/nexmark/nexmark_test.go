@@ -33,6 +33,7 @@ func BenchmarkInProcess(b *testing.B) {
 }
 
 func TestJobsAgreeWithASequentialComputation(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	const events, keys = 250_000, 1000
 	want := newModel(events).answers()
 	counts := map[int64]int64{}

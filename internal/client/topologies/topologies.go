@@ -46,7 +46,15 @@ func Conf(ctx context.Context, nimbus thrift.Caller, id string) (conf.Config, er
 	if err != nil {
 		return nil, err
 	}
-	return stormwire.ParseConf(text)
+	var c conf.Config
+	if err := c.UnmarshalJSON([]byte(text)); err != nil {
+		return nil, fmt.Errorf("the configuration of %s is not a JSON object: %w", id, err)
+	}
+	// Storm lists an anonymous submitter as null.
+	if users, ok := c[conf.TopologyUsers.Name].([]any); ok {
+		c[conf.TopologyUsers.Name] = slices.DeleteFunc(users, func(user any) bool { return user == nil })
+	}
+	return conf.Check(c)
 }
 
 // ReadCode returns a topology's components, with their secrets masked. They come from a stormcode.ser if the argument
