@@ -75,9 +75,10 @@ test-corpus:
 EXTENDED := BesideRealStorm|StormsUIShowsARunningTopology|FiguresAndUpdatesOfStormsWorkers|ExactlyOnceInABucket|MakeRunWithOnlyGo
 EXTENDED := $(EXTENDED)|UITellsStatesAndNamesApart|UIThroughAFailover|LookingIntoAWorkerInChromium
 EXTENDED := $(EXTENDED)|JavaTopologiesUnderDev|DoctorPlanAndAutoscaling|JStormsClientSeesTheTasksOfComponentHosts|PoisonTupleBecomesADeadLetterAndCountsNowhere
+EXTENDED := $(EXTENDED)|OperatorsEqualThoseOfGo|ListsAndMapsAreExactThroughCrashesAndRescaling|StreamparseConfigDecidesWhatIsInstalledAndRun|JobsAgreeWithASequentialComputation
 
 test-extended:
-	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm ./integration/python
+	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm ./integration/python ./integration/bench/nexmark
 
 test-java:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^TestHost' ./integration/jvm
