@@ -163,6 +163,12 @@ func (y *windowCountJob) fault() error {
 	return errors.New("injected")
 }
 
+func (y *windowCountJob) injectOneFault() {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.faults, y.random = 1, rand.New(rand.NewPCG(0, 0))
+}
+
 const windowSeconds = 500
 
 func (y *windowCountJob) declare(top *topology.Topology, parallelism int) *topology.Topology {
@@ -315,7 +321,7 @@ func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 					t.Fatal(err)
 				}
 				removeAll(t, filepath.Join(localDir, "*", "state", "*", filepath.Base(paths[0])))
-				y.faults, y.random = 1, rand.New(rand.NewPCG(0, 0))
+				y.injectOneFault()
 				advanceClock(15 * time.Second)
 				wantError(t, r.errors(), fmt.Sprintf("checkpoint %d is damaged, so the topology goes back to checkpoint %d", last, last-1))
 				y.available.Store(y.length)
@@ -363,7 +369,7 @@ func TestIdleStateIsNotWrittenAgainUnlessItsFilesAreLost(t *testing.T) {
 			if removeAll(t, filepath.Join(localDir, "*", "state", "*", "*")) == 0 {
 				t.Error("there is no local file")
 			}
-			y.faults, y.random = 1, rand.New(rand.NewPCG(0, 0))
+			y.injectOneFault()
 			advanceClock(10 * time.Second)
 			y.available.Store(y.length)
 			advanceClock(time.Minute)
