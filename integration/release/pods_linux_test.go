@@ -109,18 +109,7 @@ func (p *pod) startZooKeeper(classes fixture.Java, dir string) {
 	server := classes.Command("-Dzookeeper.admin.enableServer=false", "org.apache.zookeeper.server.ZooKeeperServerMain", "2181", dir)
 	process := fixture.Start(p.t, "zookeeper", p.enter(server.Args...))
 	p.processes = append(p.processes, process)
-	process.Until("ZooKeeper serves", func() bool {
-		conn, err := net.DialTimeout("tcp", net.JoinHostPort(p.address, "2181"), time.Second)
-		if err != nil {
-			return false
-		}
-		defer conn.Close()
-		// An error in these leaves the reply empty.
-		_ = conn.SetDeadline(time.Now().Add(time.Second))
-		_, _ = io.WriteString(conn, "srvr")
-		reply, _ := io.ReadAll(conn)
-		return strings.Contains(string(reply), "Mode: standalone")
-	})
+	process.Until("ZooKeeper serves", func() bool { return fixture.ZooKeeperServes(net.JoinHostPort(p.address, "2181")) })
 }
 
 // A containerSpec has the options of docker run.
