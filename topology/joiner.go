@@ -28,10 +28,10 @@ type joiner struct {
 // sideOf takes a component's id before a stream's name.
 func (j *joiner) sideOf(component, stream string) (side rows.Side, named bool) {
 	for _, name := range []string{component, stream} {
-		if name == j.Left || name == j.Right {
-			if name == j.Right {
-				return rows.Right, true
-			}
+		switch name {
+		case j.Right:
+			return rows.Right, true
+		case j.Left:
 			return rows.Left, true
 		}
 	}
@@ -86,7 +86,11 @@ func (j *joiner) side(in Tuple) rows.Side {
 		return rows.Right
 	default:
 		side, _ := j.sideOf(stream.Source.ID, stream.ID)
-		*[...]**flow.Stream{&j.left, &j.right}[side] = stream
+		if side == rows.Left {
+			j.left = stream
+		} else {
+			j.right = stream
+		}
 		return side
 	}
 }
