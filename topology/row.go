@@ -50,10 +50,14 @@ func (r Row) Value(i int) Value {
 }
 
 // Values returns a copy of all fields.
-func (r Row) Values() []Value {
-	values := make([]Value, len(r.fields))
-	copy(values, publicValues(r.values))
-	return values
+func (r Row) Values() []Value { return r.appendValues(make([]Value, 0, usualWidth)) }
+
+func (r Row) appendValues(to []Value) []Value {
+	to = append(to, publicValues(r.values)...)
+	for range len(r.fields) - len(r.values) {
+		to = append(to, Value{})
+	}
+	return to
 }
 
 // Time returns the row's event time in UTC, or the zero time if it has none.

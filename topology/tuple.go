@@ -2,7 +2,6 @@ package topology
 
 import (
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/gale/gale/internal/engine/flow"
@@ -36,7 +35,15 @@ func (t Tuple) Fields() []string { return flow.Tuple(t).Stream().Fields }
 func (t Tuple) AsMap() Value { return Value(flow.Tuple(t).AsMap()) }
 
 // Values returns a copy of all fields.
-func (t Tuple) Values() []Value { return slices.Clone(publicValues(flow.Tuple(t).Values())) }
+func (t Tuple) Values() []Value { return t.appendValues(make([]Value, 0, usualWidth)) }
+
+// usualWidth is a constant capacity for a copy of a tuple's fields. It lets the copy lie on the caller's stack, unless the
+// caller keeps it.
+const usualWidth = 8
+
+func (t Tuple) appendValues(to []Value) []Value {
+	return append(to, publicValues(flow.Tuple(t).Values())...)
+}
 
 // Component returns the id of the component that emitted the tuple.
 func (t Tuple) Component() string { return flow.Tuple(t).Stream().Source.ID }

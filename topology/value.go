@@ -134,7 +134,12 @@ func (v Value) Format(f fmt.State, verb rune) {
 func (v Value) Int() int { return int(v.Int64()) }
 
 // Int64 returns an integer of either width.
-func (v Value) Int64() int64 { return v.as(KindInt64, KindInt32).Int() }
+func (v Value) Int64() int64 {
+	if !value.Value(v).IsInt() {
+		panic(kindError{v, KindInt64})
+	}
+	return value.Value(v).Int()
+}
 
 // Float64 returns a float of either width, or the nearest to a decimal or an integer: JSON does not always tell them apart.
 func (v Value) Float64() float64 {
@@ -171,7 +176,12 @@ func (v Value) Decimal() (unscaled *big.Int, scale int) {
 }
 
 // Time returns a timestamp, in UTC.
-func (v Value) Time() time.Time { return v.as(KindTimestamp, KindTimestamp).Time() }
+func (v Value) Time() time.Time {
+	if !value.Value(v).IsTimestamp() {
+		panic(kindError{v, KindTimestamp})
+	}
+	return value.Value(v).Time()
+}
 
 // Bytes returns a copy of bytes or of a string, and nil for null.
 func (v Value) Bytes() []byte {
@@ -221,9 +231,19 @@ func (v Value) Get(key string) Value {
 
 func (v Value) as(want, or Kind) value.Value {
 	if k := v.Kind(); k != want && k != or {
-		panic(fmt.Sprintf("the value %.40q is of kind %v, but was read as %v", v.format(), k, want))
+		panic(kindError{v, want})
 	}
 	return value.Value(v)
+}
+
+// kindError formats its message only when asked, so that the accessors that panic with it are small enough to be inlined.
+type kindError struct {
+	got  Value
+	want Kind
+}
+
+func (e kindError) Error() string {
+	return fmt.Sprintf("the value %.40q is of kind %v, but was read as %v", e.got.format(), e.got.Kind(), e.want)
 }
 
 func (v Value) format() string {
@@ -257,8 +277,6 @@ func (v Value) format() string {
 		return "null"
 	}
 }
-
-// inner and outer view a slice as the other package's. The two types have one layout.
 
 // engineValues and publicValues view a slice as one of the other package's type. The two types have the same layout.
 func engineValues(values []Value) []value.Value { return *(*[]value.Value)(unsafe.Pointer(&values)) }

@@ -1,6 +1,10 @@
 package nexmark
 
-import "time"
+import (
+	"time"
+
+	"github.com/gale/gale/topology"
+)
 
 // Each run of 50 events has one person, three auctions and 46 bids, in that order.
 const (
@@ -27,28 +31,21 @@ var (
 	states                                     = [...]string{"AZ", "CA", "ID", "OR", "WA", "WY"}
 )
 
-type person struct {
-	id                             int64
-	name, email, card, city, state string
-	at                             time.Time
-	extra                          string
-}
+// The fields of each stream, and the positions of those that the queries read.
+var (
+	personFields  = []string{"id", "name", "email", "card", "city", "state", "time", "extra"}
+	auctionFields = []string{"id", "item", "description", "initialBid", "reserve", "time", "expires", "seller", "category", "extra"}
+	bidFields     = []string{"auction", "bidder", "price", "channel", "url", "time", "extra"}
+)
 
-type auction struct {
-	id                  int64
-	item, description   string
-	initialBid, reserve int64
-	at, expires         time.Time
-	seller, category    int64
-	extra               string
-}
+const (
+	personID, personName, personCity, personState             = 0, 1, 4, 5
+	auctionID, auctionExpires, auctionSeller, auctionCategory = 0, 6, 7, 8
+	bidAuction, bidBidder, bidPrice, bidTime, bidExtra        = 0, 1, 2, 5, 6
+)
 
-type bid struct {
-	auction, bidder, price int64
-	channel, url           string
-	at                     time.Time
-	extra                  string
-}
+// An event is filled again for each number, as Flink's record is.
+type event [10]topology.Value
 
 func streamOf(n int64) string {
 	switch offset := n % period; {
@@ -60,26 +57,33 @@ func streamOf(n int64) string {
 	return "bid"
 }
 
-func personAt(n int64) person {
+func (e *event) person(n int64, at time.Time) []topology.Value {
 	r := random(n, 0)
-	return person{
-		firstID + n/period, names[r%poolSize], emails[r>>10%poolSize], cards[r>>20%poolSize], cities[r>>30%poolSize],
-		states[below(random(n, 1), int64(len(states)))], timeOf(n), personExtras[r>>40%poolSize],
-	}
+	e[0] = topology.Int64(firstID + n/period)
+	e[1], e[2], e[3], e[4] = names.pick(r), emails.pick(r>>10), cards.pick(r>>20), cities.pick(r>>30)
+	e[5] = topology.String(states[below(random(n, 1), int64(len(states)))])
+	e[6], e[7] = topology.Timestamp(at), personExtras.pick(r>>40)
+	return e[:8]
 }
 
-func auctionAt(n int64) auction {
-	r, s, at, initialBid := random(n, 0), random(n, 1), timeOf(n), price(random(n, 2))
-	return auction{
-		firstID + lastAuction(n), items[r%poolSize], descriptions[r>>10%poolSize], initialBid, initialBid + price(random(n, 3)),
-		at, at.Add(time.Duration(1+below(s>>32, longestAuction)) * time.Millisecond),
-		pickPerson(n, s, 0), firstCategory + below(r>>32, 5), auctionExtras[r>>20%poolSize],
-	}
+func (e *event) auction(n int64, at time.Time) []topology.Value {
+	r, s, initialBid := random(n, 0), random(n, 1), price(random(n, 2))
+	e[0] = topology.Int64(firstID + lastAuction(n))
+	e[1], e[2] = items.pick(r), descriptions.pick(r>>10)
+	e[3], e[4] = topology.Int64(initialBid), topology.Int64(initialBid+price(random(n, 3)))
+	e[5], e[6] = topology.Timestamp(at), topology.Timestamp(at.Add(time.Duration(1+below(s>>32, longestAuction))*time.Millisecond))
+	e[7], e[8] = topology.Int64(pickPerson(n, s, 0)), topology.Int64(firstCategory+below(r>>32, 5))
+	e[9] = auctionExtras.pick(r >> 20)
+	return e[:10]
 }
 
-func bidAt(n int64) bid {
+func (e *event) bid(n int64, at time.Time) []topology.Value {
 	r, s := random(n, 0), random(n, 1)
-	return bid{pickAuction(n, s>>32), pickPerson(n, s, 1), price(random(n, 2)), channels[r%poolSize], urls[r%poolSize], timeOf(n), bidExtras[r>>10%poolSize]}
+	e[0] = topology.Int64(pickAuction(n, s>>32))
+	e[1] = topology.Int64(pickPerson(n, s, 1))
+	e[2] = topology.Int64(price(random(n, 2)))
+	e[3], e[4], e[5], e[6] = channels.pick(r), urls.pick(r), topology.Timestamp(at), bidExtras.pick(r>>10)
+	return e[:7]
 }
 
 func timeOf(n int64) time.Time { return time.UnixMilli(firstMilli + n/eventsPerMilli) }
@@ -91,22 +95,19 @@ func lastAuction(n int64) int64 {
 // pickAuction gives half of the bids to the hot auction.
 func pickAuction(n int64, r uint64) int64 {
 	last := lastAuction(n)
-	if r&1 != 0 {
-		return firstID + last/hotEvery*hotEvery
-	}
 	first := max(last-openAuctions, 0)
-	return firstID + first + below(r, last+1+lead-first)
+	return firstID + choose(r&1, last/hotEvery*hotEvery, first+below(r, last+1+lead-first))
 }
 
 // pickPerson takes a hot person three times out of four. The offset sets the hot bidder apart from the hot seller.
 func pickPerson(n int64, r uint64, offset int64) int64 {
 	last := n / period
-	if r&3 != 0 {
-		return firstID + last/hotEvery*hotEvery + offset
-	}
 	first := max(last+1-activePeople, 0)
-	return firstID + first + below(r, last+1+lead-first)
+	return firstID + choose(r&3, last/hotEvery*hotEvery+offset, first+below(r, last+1+lead-first))
 }
+
+// choose returns cold if bits is 0. It has no branch, since the processor would mispredict a random one.
+func choose(bits uint64, hot, cold int64) int64 { return hot ^ (hot^cold)&((int64(bits)-1)>>63) }
 
 // price is from a dollar to about a million, in cents. Each doubling is as likely as the next.
 func price(r uint64) int64 {
@@ -129,7 +130,11 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-func texts(field, shortest, longest int64) (pool [poolSize]string) {
+type pool [poolSize]topology.Value
+
+func (p *pool) pick(r uint64) topology.Value { return p[r%poolSize] }
+
+func texts(field, shortest, longest int64) (p pool) {
 	for i := range int64(poolSize) {
 		r := random(-field*poolSize-i, 0)
 		text := make([]byte, shortest+below(r, longest-shortest+1))
@@ -137,9 +142,9 @@ func texts(field, shortest, longest int64) (pool [poolSize]string) {
 			r = mix(r + golden)
 			text[j] = 'a' + byte(below(r, 26))
 		}
-		pool[i] = string(text)
+		p[i] = topology.String(string(text))
 	}
-	return pool
+	return p
 }
 
 // keyAt returns each key once, in a scattered order, and from then on keys at random.

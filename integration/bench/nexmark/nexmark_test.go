@@ -85,6 +85,29 @@ func TestEventsHaveThePublishedProportions(t *testing.T) {
 	}
 }
 
+type person struct {
+	id                             int64
+	name, email, card, city, state string
+	at                             time.Time
+	extra                          string
+}
+
+type auction struct {
+	id                  int64
+	item, description   string
+	initialBid, reserve int64
+	at, expires         time.Time
+	seller, category    int64
+	extra               string
+}
+
+type bid struct {
+	auction, bidder, price int64
+	channel, url           string
+	at                     time.Time
+	extra                  string
+}
+
 // model has all events, and answers the queries without windows, timers or state.
 type model struct {
 	people   map[int64]person
@@ -94,14 +117,19 @@ type model struct {
 
 func newModel(events int64) model {
 	m := model{people: map[int64]person{}, auctions: map[int64]auction{}}
+	var e event
+	number, text := func(i int) int64 { return e[i].Int64() }, func(i int) string { return e[i].String() }
 	for n := range events {
-		switch streamOf(n) {
+		switch at := timeOf(n); streamOf(n) {
 		case "person":
-			m.people[personAt(n).id] = personAt(n)
+			e.person(n, at)
+			m.people[number(0)] = person{number(0), text(1), text(2), text(3), text(4), text(5), e[6].Time(), text(7)}
 		case "auction":
-			m.auctions[auctionAt(n).id] = auctionAt(n)
+			e.auction(n, at)
+			m.auctions[number(0)] = auction{number(0), text(1), text(2), number(3), number(4), e[5].Time(), e[6].Time(), number(7), number(8), text(9)}
 		default:
-			m.bids = append(m.bids, bidAt(n))
+			e.bid(n, at)
+			m.bids = append(m.bids, bid{number(0), number(1), number(2), text(3), text(4), e[5].Time(), text(6)})
 		}
 	}
 	return m

@@ -17,7 +17,7 @@ var queries = map[string]func(*run){
 func passThrough(r *run) {
 	r.events("bid")
 	r.t.BoltFunc("project", func(in topology.Tuple, out *topology.Collector) error {
-		out.Emit(in.Field("auction"), in.Field("bidder"), in.Field("price"), in.Field("time"), in.Field("extra"))
+		out.Emit(in.Value(bidAuction), in.Value(bidBidder), in.Value(bidPrice), in.Value(bidTime), in.Value(bidExtra))
 		return nil
 	}).FromStream("events", "bid", topology.Shuffle()).Emits("auction", "bidder", "price", "time", "extra")
 	r.appendTo("project")
@@ -27,7 +27,7 @@ func passThrough(r *run) {
 func convertCurrency(r *run) {
 	r.events("bid")
 	r.t.BoltFunc("convert", func(in topology.Tuple, out *topology.Collector) error {
-		out.Emit(in.Field("auction"), in.Field("bidder"), topology.Int64(908*in.Field("price").Int64()), in.Field("time"), in.Field("extra"))
+		out.Emit(in.Value(bidAuction), in.Value(bidBidder), topology.Int64(908*in.Value(bidPrice).Int64()), in.Value(bidTime), in.Value(bidExtra))
 		return nil
 	}).FromStream("events", "bid", topology.Shuffle()).Emits("auction", "bidder", "price", "time", "extra")
 	r.appendTo("convert")
@@ -36,8 +36,8 @@ func convertCurrency(r *run) {
 func selectAuctions(r *run) {
 	r.events("bid")
 	r.t.BoltFunc("select", func(in topology.Tuple, out *topology.Collector) error {
-		if auction := in.Field("auction"); auction.Int64()%123 == 0 {
-			out.Emit(auction, in.Field("price"))
+		if auction := in.Value(bidAuction); auction.Int64()%123 == 0 {
+			out.Emit(auction, in.Value(bidPrice))
 		}
 		return nil
 	}).FromStream("events", "bid", topology.Shuffle()).Emits("auction", "price")
@@ -48,14 +48,14 @@ func selectAuctions(r *run) {
 func localItems(r *run) {
 	r.events("person", "auction")
 	r.t.BoltFunc("items", func(in topology.Tuple, out *topology.Collector) error {
-		if in.Field("category").Int64() == firstCategory {
-			out.Emit(in.Field("seller"), in.Field("id"))
+		if in.Value(auctionCategory).Int64() == firstCategory {
+			out.Emit(in.Value(auctionSeller), in.Value(auctionID))
 		}
 		return nil
 	}).FromStream("events", "auction", topology.Shuffle()).Emits("seller", "id")
 	r.t.BoltFunc("locals", func(in topology.Tuple, out *topology.Collector) error {
-		if state := in.Field("state").String(); state == "OR" || state == "ID" || state == "CA" {
-			out.Emit(in.Field("id"), in.Field("name"), in.Field("city"), in.Field("state"))
+		if state := in.Value(personState).String(); state == "OR" || state == "ID" || state == "CA" {
+			out.Emit(in.Value(personID), in.Value(personName), in.Value(personCity), in.Value(personState))
 		}
 		return nil
 	}).FromStream("events", "person", topology.Shuffle()).Emits("id", "name", "city", "state")
@@ -128,7 +128,9 @@ func hotItems(r *run) {
 	r.appendTo("hottest")
 }
 
-func higherPrice(a, b topology.Row) bool { return a.Field("price").Int64() > b.Field("price").Int64() }
+func higherPrice(a, b topology.Row) bool {
+	return a.Value(bidPrice).Int64() > b.Value(bidPrice).Int64()
+}
 
 func highestBid(r *run) {
 	r.events("bid").Watermarks(watermarkDelay)
@@ -153,7 +155,7 @@ func newSellers(r *run) {
 	r.t.Bolt("new", topology.Windowed(topology.EventTime.Tumbling(windowSize), topology.Aggregate[newcomer]{
 		Add: func(n *newcomer, in topology.Tuple) error {
 			if in.Stream() == "person" {
-				n.Name = in.Field("name").String()
+				n.Name = in.Value(personName).String()
 			} else {
 				n.Sells = true
 			}
@@ -217,7 +219,7 @@ func topBids(r *run) {
 func bidsWithAuctions(r *run) {
 	r.events("auction", "bid")
 	r.t.BoltFunc("items", func(in topology.Tuple, out *topology.Collector) error {
-		if in.Field("category").Int64() == firstCategory {
+		if in.Value(auctionCategory).Int64() == firstCategory {
 			out.Emit(in.Values()...)
 		}
 		return nil

@@ -20,20 +20,17 @@ func (d digest) text(s string) digest {
 	return d.number(int64(len(s))<<16 | int64(s[0])<<8 | int64(s[len(s)-1]))
 }
 
-func (d digest) value(v topology.Value) digest {
-	switch v.Kind() {
-	case topology.KindString:
-		return d.text(v.String())
-	case topology.KindTimestamp:
-		return d.number(v.Time().UnixMilli())
-	default:
-		return d.number(v.Int64())
-	}
-}
-
-func digestOf(values []topology.Value) (d digest) {
-	for _, v := range values {
-		d = d.value(v)
+// digestOf takes a tuple's first fields.
+func digestOf(in topology.Tuple, fields int) (d digest) {
+	for i := range fields {
+		switch v := in.Value(i); v.Kind() {
+		case topology.KindString:
+			d = d.text(v.String())
+		case topology.KindTimestamp:
+			d = d.number(v.Time().UnixMilli())
+		default:
+			d = d.number(v.Int64())
+		}
 	}
 	return d
 }
@@ -49,7 +46,7 @@ type appendSink struct {
 }
 
 func (s *appendSink) Execute(in topology.Tuple, _ *topology.Collector) error {
-	s.answer.add(digestOf(in.Values()))
+	s.answer.add(digestOf(in, in.Len()))
 	return nil
 }
 
@@ -75,9 +72,8 @@ func (s *upsertSink) Open(*topology.Task) (err error) {
 }
 
 func (s *upsertSink) Execute(in topology.Tuple, _ *topology.Collector) error {
-	values := in.Values()
-	change := binary.LittleEndian.AppendUint64(s.log.AvailableBuffer(), uint64(digestOf(values[:s.keyFields])))
-	_, err := s.log.Write(binary.LittleEndian.AppendUint64(change, uint64(digestOf(values))))
+	change := binary.LittleEndian.AppendUint64(s.log.AvailableBuffer(), uint64(digestOf(in, s.keyFields)))
+	_, err := s.log.Write(binary.LittleEndian.AppendUint64(change, uint64(digestOf(in, in.Len()))))
 	return err
 }
 

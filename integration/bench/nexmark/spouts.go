@@ -7,28 +7,28 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-var (
-	personFields  = []string{"id", "name", "email", "card", "city", "state", "time", "extra"}
-	auctionFields = []string{"id", "item", "description", "initialBid", "reserve", "time", "expires", "seller", "category", "extra"}
-	bidFields     = []string{"auction", "bidder", "price", "channel", "url", "time", "extra"}
-)
-
 // sequence is a spout's position among the numbers of the events.
 type sequence struct {
 	run  *run
 	next int64
 }
 
-func (s *sequence) advance() (n int64, err error) {
-	n = s.next
-	switch n {
-	case s.run.Events:
-		return n, topology.ErrEnd
-	case s.run.WarmUp:
+// eventsPerCall is how many events one call of Next takes, as a connector takes a fetch. Flink's generator takes 1,000.
+const eventsPerCall = 200
+
+// advance returns the numbers of the next events, without to. They lie on one side of the end of the warm-up.
+func (s *sequence) advance() (from, to int64, err error) {
+	from, end := s.next, s.run.Events
+	switch {
+	case from == end:
+		return from, from, topology.ErrEnd
+	case from == s.run.WarmUp:
 		err = s.run.meter.start()
+	case from < s.run.WarmUp:
+		end = s.run.WarmUp
 	}
-	s.next++
-	return n, err
+	s.next = min(from+eventsPerCall, end)
+	return from, s.next, err
 }
 
 func (s *sequence) Positions() (map[string]topology.Value, error) {
@@ -53,49 +53,43 @@ func (r *run) events(streams ...string) *topology.SpoutSpec {
 	for n := range wanted {
 		wanted[n] = slices.Contains(streams, streamOf(int64(n)))
 	}
-	return r.t.Spout("events", func() topology.Spout { return &eventSpout{sequence{run: r}, wanted} }).
+	return r.t.Spout("events", func() topology.Spout { return &eventSpout{sequence: sequence{run: r}, wanted: wanted} }).
 		Stream("person", personFields...).Stream("auction", auctionFields...).Stream("bid", bidFields...)
 }
 
 type eventSpout struct {
 	sequence
 	wanted [period]bool
+	event  event
 }
 
 func (s *eventSpout) Next(_ context.Context, out *topology.SpoutCollector) error {
-	n, err := s.advance()
-	for err == nil && !s.wanted[n%period] {
-		n, err = s.advance()
+	from, to, err := s.advance()
+	people, auctions, bids := out.Stream("person"), out.Stream("auction"), out.Stream("bid")
+	for n := from; n < to; n++ {
+		offset := n % period
+		if !s.wanted[offset] {
+			continue
+		}
+		at := timeOf(n)
+		out.SetTime(at)
+		switch {
+		case offset > auctionsPerPeriod:
+			bids.Emit(s.event.bid(n, at)...)
+		case offset > 0:
+			auctions.Emit(s.event.auction(n, at)...)
+		default:
+			people.Emit(s.event.person(n, at)...)
+		}
 	}
-	if err != nil {
-		return err
-	}
-	switch streamOf(n) {
-	case "person":
-		p := personAt(n)
-		out.SetTime(p.at)
-		out.Stream("person").Emit(topology.Int64(p.id), topology.String(p.name), topology.String(p.email), topology.String(p.card),
-			topology.String(p.city), topology.String(p.state), topology.Timestamp(p.at), topology.String(p.extra))
-	case "auction":
-		a := auctionAt(n)
-		out.SetTime(a.at)
-		out.Stream("auction").Emit(topology.Int64(a.id), topology.String(a.item), topology.String(a.description),
-			topology.Int64(a.initialBid), topology.Int64(a.reserve), topology.Timestamp(a.at), topology.Timestamp(a.expires),
-			topology.Int64(a.seller), topology.Int64(a.category), topology.String(a.extra))
-	default:
-		b := bidAt(n)
-		out.SetTime(b.at)
-		out.Stream("bid").Emit(topology.Int64(b.auction), topology.Int64(b.bidder), topology.Int64(b.price),
-			topology.String(b.channel), topology.String(b.url), topology.Timestamp(b.at), topology.String(b.extra))
-	}
-	return nil
+	return err
 }
 
 type keySpout struct{ sequence }
 
 func (s *keySpout) Next(_ context.Context, out *topology.SpoutCollector) error {
-	n, err := s.advance()
-	if err == nil {
+	from, to, err := s.advance()
+	for n := from; n < to; n++ {
 		out.Emit(topology.Int64(keyAt(n, s.run.Keys)))
 	}
 	return err

@@ -46,7 +46,7 @@ func (w *winners) Execute(in topology.Tuple, _ *topology.Collector) error {
 	key, at := in.Key(), in.Time()
 	s := w.sales.At(key)
 	if in.Stream() == "auction" {
-		expires := in.Field("expires").Time()
+		expires := in.Value(auctionExpires).Time()
 		s.Auction, s.Opened, s.Expires = pick(in, w.ofAuction), at.UnixMilli(), expires.UnixMilli()
 		for _, o := range s.Waiting {
 			if s.isBeatenBy(o) {
@@ -57,7 +57,7 @@ func (w *winners) Execute(in topology.Tuple, _ *topology.Collector) error {
 		w.ends.Set(key, expires)
 		return nil
 	}
-	o := offer{Price: in.Field("price").Int64(), Time: at.UnixMilli()}
+	o := offer{Price: in.Value(bidPrice).Int64(), Time: at.UnixMilli()}
 	if s.Auction == nil {
 		o.Bid = pick(in, w.ofBid)
 		s.Waiting = append(s.Waiting, o)

@@ -38,6 +38,16 @@ func (p *Progress) Observe(t instant.T) bool {
 	return false
 }
 
+// TryObserve is Observe for the usual time, which counts without a look at the clock. It reports false if Observe must
+// decide. It is small enough to be inlined.
+func (p *Progress) TryObserve(t instant.T) bool {
+	if t <= instant.First || t >= p.horizon || p.firstAhead != 0 {
+		return false
+	}
+	p.latest = max(p.latest, t)
+	return true
+}
+
 // MaxTime returns the latest event time that counts by now, or 0 if there is none.
 func (p *Progress) MaxTime() instant.T {
 	if p.firstAhead != 0 {

@@ -38,10 +38,13 @@ func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
 	if buf == nil {
 		buf = r.groupers[0].pick(values)
 	}
-	if o.time != 0 {
-		return o.emitToBuffer(r, buf, values)
+	// The time and the values are copied past the published count, so backing out only has to clear them.
+	if at, n := o.time, buf.count.n; at != 0 {
+		if o.timeOf != o.input.generation || uint(n) >= uint(len(buf.times)) || !o.emitted.TryObserve(at) {
+			return o.emitToBuffer(r, buf, values)
+		}
+		buf.times[n] = at
 	}
-	// The values are copied past the published count, so backing out only has to clear them.
 	into, used, room := buf.values, buf.valuesUsed, buf.bytesLeft
 	for _, v := range values {
 		room -= v.Size()
@@ -73,7 +76,10 @@ func (o *Outbox) emitFromInput(r *Route, direct int, values []value.Value) []int
 
 // emitToBuffer completes an Emit whose buffer could not take the tuple on the fast path.
 func (o *Outbox) emitToBuffer(r *Route, buf *outputBuffer, values []value.Value) []int {
-	// Drop the values that Emit has copied already.
+	// Drop what Emit has copied already.
+	if n := int(buf.count.n); n < len(buf.times) {
+		buf.times[n] = 0
+	}
 	clear(buf.values[buf.valuesUsed:min(buf.valuesUsed+len(values), len(buf.values))])
 	content := contentSize(values)
 	if content > MaxTupleBytes {

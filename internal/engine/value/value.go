@@ -81,7 +81,12 @@ func Float64(f float64) Value { return scalar(KindFloat64, math.Float64bits(f)) 
 
 // Timestamp returns a point in time. The result is undefined if t is over 290,000 years away.
 func Timestamp(t time.Time) Value {
-	return Value{ptr: unsafe.Pointer(&scalarTags[int(firstTimestampTag)+t.Nanosecond()%1000]), bits: uint64(t.UnixMicro())}
+	return UnixTimestamp(t.Unix(), uint32(t.Nanosecond()))
+}
+
+// UnixTimestamp is Timestamp for the seconds since 1970, and the nanoseconds after them.
+func UnixTimestamp(seconds int64, nanos uint32) Value {
+	return Value{ptr: unsafe.Pointer(&scalarTags[firstTimestampTag+uintptr(nanos%1000)]), bits: uint64(seconds*1e6 + int64(nanos/1000))}
 }
 
 // Text returns a string, bytes, or a big integer or a decimal given by its digits.
@@ -137,6 +142,12 @@ func (v Value) Kind() Kind {
 // IsString is a quicker v.Kind() == KindString.
 func (v Value) IsString() bool { return Kind(v.bits>>kindShift) == KindString && !v.isScalar() }
 
+// IsInt is a quicker test for KindInt32 or KindInt64.
+func (v Value) IsInt() bool { return v.tag()-uintptr(KindInt32) <= uintptr(KindInt64-KindInt32) }
+
+// IsTimestamp is a quicker v.Kind() == KindTimestamp.
+func (v Value) IsTimestamp() bool { return v.tag()-firstTimestampTag < 1000 }
+
 // Size is the number of bytes that v refers to. A value that nests deeper
 // than MaxDepth has a size that no limit admits.
 func (v Value) Size() int {
@@ -166,7 +177,8 @@ func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
 
 // Time returns a timestamp, in UTC.
 func (v Value) Time() time.Time {
-	return time.UnixMicro(int64(v.bits)).Add(time.Duration(v.tag() - firstTimestampTag)).UTC()
+	micros := int64(v.bits)
+	return time.Unix(micros/1e6, micros%1e6*1e3+int64(v.tag()-firstTimestampTag)).UTC()
 }
 
 // TimeText returns a timestamp in the format of RFC 3339.

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"time"
 	"unsafe"
 
 	"github.com/gale/gale/internal/engine/value"
@@ -280,7 +279,7 @@ func (d *Decoder) extension(n int) value.Value {
 		return d.text(value.KindDecimal, n)
 	case ext == extTimestamp && n == timestampBytes:
 		nanos := d.Uint32()
-		return value.Timestamp(time.Unix(int64(d.Uint64()), int64(nanos)))
+		return value.UnixTimestamp(int64(d.Uint64()), nanos)
 	}
 	d.Fail("a value has an unknown extension type")
 	return value.Value{}

@@ -77,21 +77,17 @@ final class Events {
 
     static long pickAuction(long n, long r) {
         long last = lastAuction(n);
-        if ((r & 1) != 0) {
-            return FIRST_ID + last / HOT_EVERY * HOT_EVERY;
-        }
         long first = Math.max(last - OPEN_AUCTIONS, 0);
-        return FIRST_ID + first + below(r, last + 1 + LEAD - first);
+        return FIRST_ID + choose(r & 1, last / HOT_EVERY * HOT_EVERY, first + below(r, last + 1 + LEAD - first));
     }
 
     static long pickPerson(long n, long r, long offset) {
         long last = n / PERIOD;
-        if ((r & 3) != 0) {
-            return FIRST_ID + last / HOT_EVERY * HOT_EVERY + offset;
-        }
         long first = Math.max(last + 1 - ACTIVE_PEOPLE, 0);
-        return FIRST_ID + first + below(r, last + 1 + LEAD - first);
+        return FIRST_ID + choose(r & 3, last / HOT_EVERY * HOT_EVERY + offset, first + below(r, last + 1 + LEAD - first));
     }
+
+    static long choose(long bits, long hot, long cold) { return hot ^ (hot ^ cold) & (bits - 1) >> 63; }
 
     static long price(long r) {
         long least = 100L << below(r >>> 32, 20);
