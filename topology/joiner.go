@@ -20,7 +20,7 @@ type joiner struct {
 	task   *Task
 	table  *state.Table[rows.Stored]
 	codecs [2]*rowCodec
-	rooms  [2][]value.Value
+	views  [2]rowView
 	// left is the left input's stream, once a tuple has come on it.
 	left, right *flow.Stream
 }
@@ -135,7 +135,7 @@ func (j *joiner) joinableKey(in Tuple, side rows.Side, out *Collector) (_ state.
 	} else if !j.isOuter(side) {
 		return key, false, nil
 	}
-	return key, false, j.Emit(joinedOf(key, side, rowOf(in), Row{}), out)
+	return key, false, j.Emit(joinedOf(key, side, j.views[side].show(in), Row{}), out)
 }
 
 func joinedOf(key state.Key, side rows.Side, own, other Row) Joined {
@@ -146,7 +146,7 @@ func joinedOf(key state.Key, side rows.Side, own, other Row) Joined {
 }
 
 func (j *joiner) decode(side rows.Side, row rows.Row) Row {
-	return j.codecs[side].decode(row, &j.rooms[side])
+	return j.codecs[side].decode(row, &j.views[side])
 }
 
 // joinWithStored emits a tuple with each row of the other side within a period, and reports whether there was one.
@@ -155,10 +155,10 @@ func (j *joiner) joinWithStored(key state.Key, side rows.Side, in Tuple, from, t
 	if e == nil {
 		return nil, false, nil
 	}
-	own, other := rowOf(in), side.Other()
+	own, other := j.views[side].show(in), side.Other()
 	err := rows.Buffer{Table: j.table, Key: key, Entry: e}.Each(other, from, through, j.isOuter(other), func(row rows.Row) error {
 		matched = true
-		(*flow.Outbox)(out).SetTime(max(own.time, row.Time()))
+		(*flow.Outbox)(out).SetTime(max(own.view.time, row.Time()))
 		return j.Emit(joinedOf(key, side, own, j.decode(other, row)), out)
 	})
 	return e, matched, err
@@ -170,14 +170,11 @@ func (j *joiner) add(key state.Key, e *state.Entry[rows.Stored], side rows.Side,
 		e = j.table.Edit(key)
 	}
 	b := rows.Buffer{Table: j.table, Key: key, Entry: e}
-	b.Add(side, func(buf []byte) []byte {
-		start := len(buf)
-		buf = j.codecs[side].append(buf, in, at)
-		if matched {
-			rows.Row(buf[start:]).SetMatched()
-		}
-		return buf
-	})
+	row := j.codecs[side].encode(in, at)
+	if matched {
+		row.SetMatched()
+	}
+	b.Add(side, row)
 	return b
 }
 

@@ -82,7 +82,7 @@ func (j *latestJoin) lookUp(key state.Key, in Tuple, out *Collector) error {
 	if right.IsMissing() && j.Kind == Inner {
 		return nil
 	}
-	return j.Emit(Joined{Key: Key(key), Left: rowOf(in), Right: right}, out)
+	return j.Emit(Joined{Key: Key(key), Left: j.views[rows.Left].show(in), Right: right}, out)
 }
 
 // joinPassed emits the left rows that the watermark has passed, in the order of their times.
@@ -104,7 +104,7 @@ func (j *latestJoin) joinPassed(b rows.Buffer, due instant.T, out *Collector) er
 	if len(versions) > 1 {
 		latest := versions[len(versions)-1]
 		b.DropBefore(rows.Right, now)
-		b.Add(rows.Right, func(buf []byte) []byte { return append(buf, latest...) })
+		b.Add(rows.Right, latest)
 	}
 	next := instant.T(0)
 	for _, side := range []rows.Side{rows.Left, rows.Right} {

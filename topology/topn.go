@@ -8,7 +8,6 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/rows"
 	"github.com/gale/gale/internal/engine/state"
-	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/model"
 )
 
@@ -58,7 +57,8 @@ type ranker struct {
 	Ranking
 	n     int
 	codec *rowCodec
-	rooms [2][]value.Value
+	// newcomer shows the row that is to be placed, and stored the one that it is compared with.
+	newcomer, stored rowView
 }
 
 func (r *ranker) validate() (p problems) {
@@ -71,7 +71,7 @@ func (r *ranker) open(task *Task) {
 	r.codec = newRowCodec(task, func(_, _ string) bool { return true })
 }
 
-func (r *ranker) decode(row rows.Row) Row { return r.codec.decode(row, &r.rooms[0]) }
+func (r *ranker) decode(row rows.Row) Row { return r.codec.decode(row, &r.stored) }
 
 // place returns the position that a row would get, which is n or more if it is not among the best.
 func (r *ranker) place(list rows.List, row Row) int {
@@ -97,8 +97,7 @@ func (r *ranker) insert(list *rows.List, at int, row rows.Row) {
 }
 
 func (r *ranker) encode(in Tuple) rows.Row {
-	var room [256]byte
-	return slices.Clone(r.codec.append(room[:0], in, flow.Tuple(in).Time()))
+	return slices.Clone(r.codec.encode(in, flow.Tuple(in).Time()))
 }
 
 type topN struct {
@@ -122,7 +121,7 @@ func (t *topN) Open(task *Task) error {
 
 // Execute changes the ranking last, so that a tuple whose Emit has failed can be retried.
 func (t *topN) Execute(in Tuple, out *Collector) error {
-	key, row := in.Key(), rowOf(in)
+	key, row := in.Key(), t.newcomer.show(in)
 	var list rows.List
 	e := t.best.table.Find(state.Key(key))
 	if e != nil {
@@ -160,7 +159,7 @@ func (w *windowTopN) Open(task *Task) error {
 }
 
 func (w *windowTopN) add(list *rows.List, in Tuple) error {
-	if at := w.ranker.place(*list, rowOf(in)); at < w.ranker.n {
+	if at := w.ranker.place(*list, w.ranker.newcomer.show(in)); at < w.ranker.n {
 		w.ranker.insert(list, at, w.ranker.encode(in))
 	}
 	return nil
@@ -169,7 +168,7 @@ func (w *windowTopN) add(list *rows.List, in Tuple) error {
 func (w *windowTopN) merge(earlier *rows.List, later rows.List) {
 	r := &w.ranker
 	for _, row := range later {
-		at := r.place(*earlier, r.codec.decode(row, &r.rooms[1]))
+		at := r.place(*earlier, r.codec.decode(row, &r.newcomer))
 		if at >= r.n {
 			return
 		}

@@ -13,8 +13,9 @@ type position struct {
 	offset, plainEnd int
 	entries          []BatchEntry
 	next             int
-	// times are the event times of the remaining tuples.
-	times []instant.T
+	// times are the event times of the batch, and nextTime is the position of the next tuple's.
+	times    []instant.T
+	nextTime int
 	// stream is the index of the current tuple's stream.
 	stream uint32
 }
@@ -22,7 +23,7 @@ type position struct {
 // Load puts the cursor before the first tuple of b.
 func (c *Cursor) Load(b *Batch, now int64) {
 	c.entries, c.next, c.offset, c.plainEnd = b.Entries, 0, 0, 0
-	c.input.values, c.input.from, c.times = b.Values, b.From, b.Times
+	c.input.values, c.input.from, c.times, c.nextTime = b.Values, b.From, b.Times, 0
 	if b.Plain > 0 {
 		c.readFrom(b.Stream)
 		c.plainEnd = b.Plain * c.input.width
@@ -95,11 +96,19 @@ func (c *Cursor) NextTimed() (Tuple, bool) {
 	if !ok {
 		t, ok = c.Next()
 	}
-	if ok && len(c.times) > 0 {
-		c.input.time, c.times = c.times[0], c.times[1:]
-		(*Outbox)(c).SetTime(c.input.time)
+	if ok {
+		c.TakeTime()
 	}
 	return t, ok
+}
+
+// TakeTime gives the tuple that NextPlain or Next has just returned its event time, if the batch has times.
+func (c *Cursor) TakeTime() {
+	if uint(c.nextTime) < uint(len(c.times)) {
+		c.input.time = c.times[c.nextTime]
+		c.nextTime++
+		(*Outbox)(c).SetTime(c.input.time)
+	}
 }
 
 func (c *Cursor) finishAndNext() (Tuple, bool) {

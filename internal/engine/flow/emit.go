@@ -45,16 +45,18 @@ func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
 		}
 		buf.times[n] = at
 	}
-	into, used, room := buf.values, buf.valuesUsed, buf.bytesLeft
-	for _, v := range values {
+	used, room := buf.valuesUsed+len(values), buf.bytesLeft
+	if used > len(buf.values) {
+		return o.emitToBuffer(r, buf, values)
+	}
+	into := buf.values[buf.valuesUsed:][:len(values)]
+	for i, v := range values {
 		room -= v.Size()
-		if room < 0 || uint(used) >= uint(len(into)) {
-			return o.emitToBuffer(r, buf, values)
-		}
-		into[used] = v
-		used++
+		into[i] = v
 	}
 	switch n, root := buf.count.n, o.input.root; {
+	case room < 0:
+		return o.emitToBuffer(r, buf, values)
 	case root == 0 && buf.plainStream == r.index:
 	case uint(n) < uint(len(buf.entries)):
 		edge := o.newEdgeID()

@@ -35,14 +35,13 @@ func (p *PendingInputs) SampleKeys(b *Batch, n int, visit func(tuple []value.Val
 	}
 }
 
-// AppendKeys appends the keys of b's tuples that have come by a fields grouping.
-func (p *PendingInputs) AppendKeys(keys []state.Key, b *Batch) []state.Key {
+// CollectKeys adds the keys of b's tuples that have come by a fields grouping.
+func (p *PendingInputs) CollectKeys(keys *state.KeyBatch, b *Batch) {
 	p.SampleKeys(b, max(b.Len(), 1), func(tuple []value.Value, key []int) {
 		if len(key) == 1 {
-			keys = append(keys, state.FieldKey(tuple[key[0]]))
+			keys.Add(state.FieldKey(tuple[key[0]]))
 		} else if key != nil {
-			keys = append(keys, state.FieldsKey(value.Collection(value.KindList, len(key), func(i int) value.Value { return tuple[key[i]] })))
+			keys.AddFields(tuple, key)
 		}
 	})
-	return keys
 }

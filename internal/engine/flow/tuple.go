@@ -113,7 +113,7 @@ func (t Tuple) keySlow() state.Key {
 	case s.key == nil:
 		return state.TaskKey(t.rec.inputs.index)
 	default:
-		return state.FieldsKey(value.Collection(value.KindList, len(s.key), func(i int) value.Value { return t.Value(s.key[i]) }))
+		return state.FieldsKey(value.Select(nil, t.Values(), s.key))
 	}
 }
 

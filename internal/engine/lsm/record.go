@@ -39,6 +39,9 @@ var be = binary.BigEndian
 
 var errTruncated = errors.New("a record of keyed state is cut short")
 
+// maxBytes bounds the size of the encoded record.
+func (r *Record) maxBytes() int { return 2*8 + 2*binary.MaxVarintLen32 + len(r.Key) + len(r.Value) }
+
 func (r *Record) append(buf []byte) []byte {
 	head := uint64(len(r.Key)) << flagBits
 	if r.Deleted {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -156,6 +157,10 @@ func (w *Writer) addEncoded(order uint64, record []byte) error {
 	}
 	w.current.Last = order
 	w.current.Records++
+	if len(w.buf)+len(record) > cap(w.buf) {
+		// Append would grow a large buffer by only a quarter each time.
+		w.buf = slices.Grow(w.buf, len(record)+min(len(w.buf), max(segmentBytes+readBytes-len(w.buf), 0)))
+	}
 	w.buf = append(w.buf, record...)
 	return nil
 }

@@ -17,19 +17,31 @@ type Sorter struct {
 	low   uint64
 	shift int
 	// buckets may have more beyond its length, from an earlier use.
-	buckets [][]byte
+	buckets []bucket
 	bytes   int
+	// free has the chunks that no bucket uses, and scratch one record or the records of one bucket.
+	free    [][]byte
+	scratch []byte
 
 	keys, sorted []sortKey
 	ends         []uint32
 }
+
+// A bucket has its records in chunks, and a record may span several. One slice that grows would leave several times its size
+// as garbage.
+type bucket struct {
+	full [][]byte
+	last []byte
+}
+
+const chunkBytes = 8 << 10
 
 type sortKey struct {
 	order      uint64
 	start, end uint32
 }
 
-const recordsPerBucket, maxBuckets = 2 << 10, 512
+const recordsPerBucket, maxBuckets = 512, 512
 
 var sorters = sync.Pool{New: func() any { return new(Sorter) }}
 
@@ -54,10 +66,46 @@ func (s *Sorter) Release() {
 
 // Add copies a record.
 func (s *Sorter) Add(r *Record) {
-	bucket := &s.buckets[(r.Order-s.low)>>s.shift]
-	before := len(*bucket)
-	*bucket = r.append(*bucket)
-	s.bytes += len(*bucket) - before
+	b := &s.buckets[(r.Order-s.low)>>s.shift]
+	if before := len(b.last); r.maxBytes() <= cap(b.last)-before {
+		b.last = r.append(b.last)
+		s.bytes += len(b.last) - before
+		return
+	}
+	s.scratch = r.append(s.scratch[:0])
+	s.bytes += len(s.scratch)
+	for rest := s.scratch; len(rest) > 0; {
+		if len(b.last) == cap(b.last) {
+			s.addChunk(b)
+		}
+		n := min(len(rest), cap(b.last)-len(b.last))
+		b.last, rest = append(b.last, rest[:n]...), rest[n:]
+	}
+}
+
+func (s *Sorter) addChunk(b *bucket) {
+	if b.last != nil {
+		b.full = append(b.full, b.last)
+	}
+	if n := len(s.free); n > 0 {
+		b.last, s.free = s.free[n-1][:0], s.free[:n-1]
+	} else {
+		b.last = make([]byte, 0, chunkBytes)
+	}
+}
+
+// take empties a bucket. Its records are valid until the sorter's next call.
+func (s *Sorter) take(b *bucket) []byte {
+	if b.last == nil {
+		return nil
+	}
+	records := slices.Grow(s.scratch[:0], len(b.full)*chunkBytes+len(b.last))
+	for _, chunk := range b.full {
+		records = append(records, chunk...)
+	}
+	s.scratch, s.free = append(records, b.last...), append(append(s.free, b.full...), b.last)
+	b.full, b.last = b.full[:0], nil
+	return s.scratch
 }
 
 // Bytes is the size of the records that the sorter has.
@@ -65,13 +113,13 @@ func (s *Sorter) Bytes() int { return s.bytes }
 
 // Drain moves all records to a writer.
 func (s *Sorter) Drain(w *Writer) error {
-	for i, bucket := range s.buckets {
-		for _, k := range s.sort(bucket) {
-			if err := w.addEncoded(k.order, bucket[k.start:k.end]); err != nil {
+	for i := range s.buckets {
+		records := s.take(&s.buckets[i])
+		for _, k := range s.sort(records) {
+			if err := w.addEncoded(k.order, records[k.start:k.end]); err != nil {
 				return err
 			}
 		}
-		s.buckets[i] = bucket[:0]
 	}
 	s.bytes = 0
 	return nil

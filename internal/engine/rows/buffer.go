@@ -51,12 +51,12 @@ type Buffer struct {
 	Entry *state.Entry[Stored]
 }
 
-// Add appends a row, which appendRow encodes.
-func (b Buffer) Add(side Side, appendRow func([]byte) []byte) {
+// Add appends a copy of a row.
+func (b Buffer) Add(side Side, row Row) {
 	b.Table.MarkChanged(b.Entry)
 	stored := &b.Entry.Value
 	l := &stored.sides[side]
-	l.rows = appendRow(l.rows)
+	l.rows = append(l.rows, row...)
 	if len(l.rows) < pageBytes {
 		return
 	}

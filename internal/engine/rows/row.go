@@ -66,19 +66,48 @@ func (r Row) Matched() bool { return r[schemaAt+3]&1 != 0 }
 // SetMatched must be called only on a row of an entry that is marked as changed.
 func (r Row) SetMatched() { r[schemaAt+3] |= 1 }
 
-// Values decodes the fields into room, or into a new slice if they do not fit.
-func (r Row) Values(room []value.Value) ([]value.Value, error) {
-	width := int(be.Uint16(r[widthAt:]))
-	if cap(room) < width {
-		room = make([]value.Value, width)
+// Fields has the values of a row or a tuple. It decodes a row only as far as it is read, since a ranking or a join often
+// needs few of the fields.
+type Fields struct {
+	// Decoded has the first values.
+	Decoded []value.Value
+	row     Row
+	width   int
+	decoder valuewire.Decoder
+	room    []value.Value
+}
+
+// SetValues makes f the fields of a tuple.
+func (f *Fields) SetValues(values []value.Value) {
+	f.Decoded, f.row, f.width = values, nil, len(values)
+}
+
+// SetRow makes f the fields of a row. If f has that row already, it keeps what it has decoded, and reports false.
+func (f *Fields) SetRow(row Row) (changed bool) {
+	if len(f.row) > 0 && &f.row[0] == &row[0] {
+		return false
 	}
-	var d valuewire.Decoder
-	d.ResetShared(r[headerBytes:])
-	d.Values(room[:width])
-	if d.ErrorText != "" || d.More() {
-		return nil, errDamaged
+	f.row, f.width = row, int(be.Uint16(row[widthAt:]))
+	if cap(f.room) < f.width {
+		f.room = make([]value.Value, f.width)
 	}
-	return room[:width], nil
+	f.Decoded = f.room[:0]
+	f.decoder.ResetShared(row[headerBytes:])
+	return true
+}
+
+// Decode makes Decoded have the first n values, or all if there are fewer.
+func (f *Fields) Decode(n int) error {
+	from, to := len(f.Decoded), min(n, f.width)
+	if to <= from {
+		return nil
+	}
+	f.decoder.Values(f.Decoded[from:to])
+	if f.decoder.ErrorText != "" || to == f.width && f.decoder.More() {
+		return errDamaged
+	}
+	f.Decoded = f.Decoded[:to]
+	return nil
 }
 
 // A Schema is a checksum of the names of a stream's fields. It keeps a row from being read under the wrong names after

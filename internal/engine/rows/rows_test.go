@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"math"
 	"testing"
 
 	"github.com/gale/gale/internal/engine/instant"
@@ -23,7 +24,9 @@ func FuzzStored(f *testing.F) {
 		}
 		for _, l := range stored.sides {
 			for rest := l.rows; len(rest) > 0; rest = rest[len(first(rest)):] {
-				_, _ = first(rest).Values(nil) // It must not panic.
+				var fields Fields
+				fields.SetRow(first(rest))
+				_ = fields.Decode(math.MaxInt) // It must not panic.
 			}
 		}
 	})

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"hash/maphash"
 	"math"
 	"unsafe"
 
@@ -22,10 +21,12 @@ type Entry[V any] struct {
 	deleted bool
 	// queued says that the queue on the disk has the key, at the entry's deadline or before it.
 	queued bool
-	// keyLen is 0 in a free entry, and longKey if the key is in slabs.longKeys.
-	keyLen uint8
-	key    [25]byte
+	// key has the key's length and then its bytes, so it begins with a short key's packedKey. The length is 0 in a free
+	// entry, and longKey if the key is in slabs.longKeys.
+	key [26]byte
 }
+
+func (e *Entry[V]) isFree() bool { return e.key[0] == 0 }
 
 // Due returns the entry's deadline, or 0.
 func (e *Entry[V]) Due() instant.T { return e.due }
@@ -45,10 +46,10 @@ type slabs[V any] struct {
 func (s *slabs[V]) at(id uint32) *Entry[V] { return &s.entries[id/slabSize][id%slabSize] }
 
 func (s *slabs[V]) keyOf(e *Entry[V]) []byte {
-	if e.keyLen == longKey {
+	if e.key[0] == longKey {
 		return s.longKeys[e.id/slabSize][e.id%slabSize]
 	}
-	return e.key[:e.keyLen]
+	return e.key[1 : 1+e.key[0]]
 }
 
 // A cache has the entries of a table that are in memory. That is all of them until the table has spilled.
@@ -63,17 +64,12 @@ type cache[V any] struct {
 	dirty, stored bitset
 	// deletions may have the deleted entries that no flush has taken yet.
 	deletions []uint32
-	timers    timerHeap
+	timers    timerQueue
 	// high is the highest order so far, and notLow the complement of the lowest.
 	notLow, high uint64
 	// bytes is the memory of all this, without what the values point to.
 	bytes int
 }
-
-// The seed is random, so that no input can be made to collide.
-var indexSeed = maphash.MakeSeed()
-
-func indexHash(key []byte) uint64 { return maphash.Bytes(indexSeed, key) }
 
 func (c *cache[V]) find(key []byte, hash uint64) *Entry[V] {
 	slots := c.index.shardOf(hash).slots
@@ -81,6 +77,21 @@ func (c *cache[V]) find(key []byte, hash uint64) *Entry[V] {
 	for at := int(uint32(hash)) & mask; uint(at) < uint(len(slots)) && slots[at] != 0; at = (at + 1) & mask {
 		if slots[at].hash() == uint32(hash) {
 			if e := c.at(slots[at].id()); string(c.keyOf(e)) == string(key) {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
+// findPacked is find for a short key.
+func (c *cache[V]) findPacked(key packedKey) *Entry[V] {
+	hash := key.hash()
+	slots := c.index.shardOf(hash).slots
+	mask := len(slots) - 1
+	for at := int(uint32(hash)) & mask; uint(at) < uint(len(slots)) && slots[at] != 0; at = (at + 1) & mask {
+		if slots[at].hash() == uint32(hash) {
+			if e := c.at(slots[at].id()); le.Uint64(e.key[:]) == key.low && le.Uint64(e.key[8:]) == key.high {
 				return e
 			}
 		}
@@ -102,15 +113,16 @@ func (c *cache[V]) insert(key []byte, hash, order uint64) *Entry[V] {
 	e := c.at(id)
 	e.id, e.order, e.deleted = id, order, true
 	c.notLow, c.high = max(c.notLow, ^order), max(c.high, order)
-	if len(key) <= len(e.key) {
-		e.keyLen = uint8(copy(e.key[:], key))
+	if len(key) < len(e.key) {
+		clear(e.key[:1+maxPackedBytes])
+		e.key[0] = uint8(copy(e.key[1:], key))
 	} else {
 		keys := &c.longKeys[id/slabSize]
 		if *keys == nil {
 			*keys = make([][]byte, slabSize)
 			grown += slabSize * int(unsafe.Sizeof(key))
 		}
-		e.keyLen, (*keys)[id%slabSize] = longKey, append([]byte(nil), key...)
+		e.key[0], (*keys)[id%slabSize] = longKey, append([]byte(nil), key...)
 		c.bytes += len(key)
 	}
 	grown += c.index.add(hash, id)
@@ -132,11 +144,11 @@ func (c *cache[V]) addSlab() (bytes int) {
 func (c *cache[V]) release(e *Entry[V]) {
 	key := c.keyOf(e)
 	c.index.remove(indexHash(key), e.id)
-	if e.keyLen == longKey {
+	if e.key[0] == longKey {
 		c.longKeys[e.id/slabSize][e.id%slabSize] = nil
 		c.bytes -= len(key)
 	}
-	e.keyLen = 0
+	e.key[0] = 0
 	c.dirty.unset(e.id)
 	c.stored.unset(e.id)
 	c.free = append(c.free, e.id)

@@ -85,7 +85,11 @@ func (s *subject) changeBatch(random *rand.Rand, m model, keys int, now instant.
 		batch = append(batch, FieldKey(value.String(nameOf(random.IntN(keys)))))
 	}
 	s.table.slowReads = random.IntN(10) == 0
-	s.store.Prefetch(len(batch), func(to []Key) []Key { return append(to, batch...) })
+	s.store.Prefetch(len(batch), func(keys *KeyBatch) {
+		for _, k := range batch {
+			keys.Add(k)
+		}
+	})
 	for _, key := range batch {
 		s.change(random, m, key, now)
 	}

@@ -20,92 +20,102 @@ const (
 	readers  = 16
 )
 
-// A batch has the stored keys of the tuples that a task is about to execute.
-type batch struct {
-	keys   []Key
-	stored []byte
-	ends   []int
+// A KeyBatch has the keys of the tuples that a task is about to execute.
+type KeyBatch struct {
 	hashes []uint64
+	// forFiles says that the keys may have to be read from the disk. Only then are stored, ends and orders filled.
+	forFiles bool
+	stored   []byte
+	ends     []int
+	orders   []uint64
+
+	fields []value.Value
+	slots  []slot
 	// loaded keeps the compiler from dropping the loads of a prefetch.
 	loaded uint64
 }
 
-func (b *batch) storedKey(i int) []byte { return b.stored[b.ends[i]:b.ends[i+1]] }
+// Add appends a key.
+func (b *KeyBatch) Add(k Key) {
+	if packed := k.pack(); packed.low != 0 && !b.forFiles {
+		b.hashes = append(b.hashes, packed.hash())
+		return
+	}
+	start := len(b.stored)
+	b.stored = k.append(b.stored)
+	b.hashes = append(b.hashes, indexHash(b.stored[start:]))
+	if b.forFiles {
+		b.ends, b.orders = append(b.ends, len(b.stored)), append(b.orders, k.order(b.stored[start:]))
+	} else {
+		b.stored = b.stored[:start]
+	}
+}
 
-// Prefetch is called before a batch of this many tuples. It loads the entries of the keys that appendKeys gives, in each
+// AddFields appends the key that has several of a tuple's fields.
+func (b *KeyBatch) AddFields(tuple []value.Value, fields []int) {
+	if len(b.fields) <= len(fields) {
+		b.fields = make([]value.Value, len(fields)+1)
+	}
+	b.Add(FieldsKey(value.Select(b.fields, tuple, fields)))
+}
+
+func (b *KeyBatch) reset(forFiles bool) {
+	b.hashes, b.forFiles, b.stored, b.ends, b.orders = b.hashes[:0], forFiles, b.stored[:0], append(b.ends[:0], 0), b.orders[:0]
+}
+
+// Prefetch is called before a batch of this many tuples. It loads the entries of the keys that collect adds, in each
 // large table that the last batch has used for most of its tuples. The cache misses of a whole batch then overlap,
 // and so do its reads from the disk.
-func (s *Store) Prefetch(tuples int, appendKeys func([]Key) []Key) {
+func (s *Store) Prefetch(tuples int, collect func(*KeyBatch)) {
 	b, prepared := &s.batch, false
 	for _, t := range s.tables {
-		if !t.wantsPrefetch(s.lastBatchLen) || tuples < 2 {
+		needed, fromFiles := t.wantsPrefetch(s.lastBatchLen)
+		if !needed || tuples < 2 {
 			continue
 		}
-		if !prepared {
+		if !prepared || fromFiles && !b.forFiles {
 			prepared = true
-			b.keys, b.stored, b.ends, b.hashes = appendKeys(b.keys[:0]), b.stored[:0], append(b.ends[:0], 0), b.hashes[:0]
-			for i, k := range b.keys {
-				b.stored = k.append(b.stored)
-				b.ends = append(b.ends, len(b.stored))
-				b.hashes = append(b.hashes, indexHash(b.storedKey(i)))
-			}
+			b.reset(fromFiles)
+			collect(b)
 		}
 		t.prefetch(b)
 	}
 	s.lastBatchLen = tuples
 }
 
-func (t *Table[V]) wantsPrefetch(lastBatchLen int) bool {
+func (t *Table[V]) wantsPrefetch(lastBatchLen int) (needed, fromFiles bool) {
 	lookups := t.lookups
-	t.lookups, t.hints, t.lastHint = 0, t.hints[:0], 0
-	return 2*lookups > lastBatchLen && (t.spilled || t.index.len >= minPrefetchEntries)
+	t.lookups = 0
+	return 2*lookups > lastBatchLen && (t.spilled || t.keys >= minPrefetchEntries), t.spilled
 }
 
-func (t *Table[V]) prefetch(b *batch) {
+func (t *Table[V]) prefetch(b *KeyBatch) {
+	b.slots = b.slots[:0]
 	for _, hash := range b.hashes {
-		t.hints = append(t.hints, t.index.first(hash))
+		b.slots = append(b.slots, t.index.first(hash))
 	}
 	// The searches have branches that the processor cannot predict, so they are kept apart from the loads that miss.
 	for i, hash := range b.hashes {
-		if s := t.hints[i]; s != 0 && s.hash() != uint32(hash) {
-			t.hints[i] = t.index.search(hash)
+		if s := b.slots[i]; s != 0 && s.hash() != uint32(hash) {
+			b.slots[i] = t.index.search(hash)
 		}
 	}
-	for _, s := range t.hints {
+	for _, s := range b.slots {
 		if s != 0 {
-			b.loaded += t.at(s.id()).order + t.dirty[s.id()>>6]
+			b.loaded += uint64(t.at(s.id()).key[0]) + t.dirty[s.id()>>6]
 		}
 	}
 	if !t.spilled {
 		return
 	}
 	missing := t.store.missing[:0]
-	for i, s := range t.hints {
+	for i, s := range b.slots {
 		if s == 0 {
-			missing = append(missing, wanted{order: b.keys[i].order(b.storedKey(i)), key: b.storedKey(i)})
+			missing = append(missing, wanted{order: b.orders[i], key: b.stored[b.ends[i]:b.ends[i+1]]})
 		}
 	}
 	t.store.missing = missing
 	t.fetchAll(missing)
-}
-
-// findHinted returns the entry that the prefetch has found for a key, or nil. It saves encoding and hashing the key again.
-func (t *Table[V]) findHinted(k Key) *Entry[V] {
-	// A bolt may use a key twice, or skip a few tuples.
-	const lookahead = 4
-	b := &t.store.batch
-	for i := t.lastHint; i < min(t.lastHint+lookahead, len(t.hints)); i++ {
-		if !value.Identical(b.keys[i].value, k.value) || b.keys[i].form != k.form || k.part != 0 {
-			continue
-		}
-		t.lastHint = i
-		// The entry may have been freed or evicted since.
-		if s := t.hints[i]; s != 0 && s.id() < t.used && string(t.keyOf(t.at(s.id()))) == string(b.storedKey(i)) {
-			return t.at(s.id())
-		}
-		break
-	}
-	return nil
 }
 
 // wanted is a key that is to be brought into memory.

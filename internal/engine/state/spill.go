@@ -138,7 +138,7 @@ func (t *Table[V]) evict() bool {
 		return true
 	}
 	for id := range t.used {
-		if e := t.at(id); e.keyLen != 0 && !t.held.has(id) {
+		if e := t.at(id); !e.isFree() && !t.held.has(id) {
 			t.release(e)
 			*e = Entry[V]{id: id, deleted: true}
 		}
@@ -178,7 +178,7 @@ func (t *Table[V]) writeDeadlines(w *lsm.Writer) (err error) {
 	var keys []timer
 	for e := range t.live {
 		if e.due != 0 && !e.queued {
-			keys = append(keys, timer{e.due, e.id})
+			keys = append(keys, timer{at: e.due, id: e.id})
 		}
 	}
 	// Keys with one deadline are read back together, which is quickest in the order of the tree.

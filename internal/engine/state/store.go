@@ -64,7 +64,7 @@ type Store struct {
 	shortages uint32
 	scans     int
 
-	batch        batch
+	batch        KeyBatch
 	missing      []wanted
 	lastBatchLen int
 }
@@ -79,8 +79,8 @@ type declaration interface {
 // table is a Table with any type of value.
 type table interface {
 	declaration
-	wantsPrefetch(lastBatchLen int) bool
-	prefetch(*batch)
+	wantsPrefetch(lastBatchLen int) (needed, fromFiles bool)
+	prefetch(*KeyBatch)
 	memory(sample bool) int
 	evict() bool
 	hold() (release func())

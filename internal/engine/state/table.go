@@ -20,10 +20,7 @@ type Table[V any] struct {
 	keys, parts int
 	// lookups counts the calls of Find and Edit since the last batch began.
 	lookups int
-	// hints has the slot of each key of the prefetched batch, and lastHint is the one that was used last.
-	hints    []slot
-	lastHint int
-	coder    coder
+	coder   coder
 
 	cache[V]
 	// tree has the table as it was at the last flush.
@@ -78,12 +75,18 @@ func (t *Table[V]) MarkChanged(e *Entry[V]) {
 // lookUp may return a deleted entry. It returns nil only if it is not to create one.
 func (t *Table[V]) lookUp(k Key, create bool) *Entry[V] {
 	t.lookups++
-	if len(t.hints) > 0 {
-		if e := t.findHinted(k); e != nil {
+	if packed := k.pack(); packed.low != 0 {
+		if e := t.findPacked(packed); e != nil {
 			t.copyBeforeUse(e)
 			return e
+		} else if !create && !t.spilled {
+			return nil
 		}
 	}
+	return t.lookUpStored(k, create)
+}
+
+func (t *Table[V]) lookUpStored(k Key, create bool) *Entry[V] {
 	key := k.append(t.store.scratch[:0])
 	t.store.scratch = key
 	hash := indexHash(key)

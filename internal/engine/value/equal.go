@@ -28,9 +28,6 @@ func Equal(a, b Value) bool {
 	}
 }
 
-// Identical is a quick test that implies Equal. It is true of a value and its copy, and of equal scalars.
-func Identical(a, b Value) bool { return a.ptr == b.ptr && a.bits == b.bits }
-
 func within(a, b Value) bool {
 	for pair := range slices.Chunk(a.Items(), 2) {
 		if v, ok := Lookup(b, pair[0]); !ok || !Equal(v, pair[1]) {

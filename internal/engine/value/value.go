@@ -100,12 +100,29 @@ func String(s string) Value { return Text(KindString, s) }
 // Collection returns a list of n items, or a map whose n items are its keys and values in turn. It calls item once
 // for each, in order.
 func Collection(k Kind, n int, item func(i int) Value) Value {
-	// A hidden first item caches size and depth, so that an emit need not walk the tree.
 	items := make([]Value, n+1)
-	size, depth := 0, 0
 	for i := range n {
-		v := item(i)
-		items[i+1] = v
+		items[i+1] = item(i)
+	}
+	return collectionOf(k, items)
+}
+
+// Select returns a list of the values at these positions. It uses room if that has space for one value more, and the
+// list is then valid only until room changes.
+func Select(room, values []Value, positions []int) Value {
+	if len(room) <= len(positions) {
+		room = make([]Value, len(positions)+1)
+	}
+	for i, at := range positions {
+		room[i+1] = values[at]
+	}
+	return collectionOf(KindList, room[:len(positions)+1])
+}
+
+// collectionOf fills in the hidden first item. That caches size and depth, so that an emit need not walk the tree.
+func collectionOf(k Kind, items []Value) Value {
+	size, depth, n := 0, 0, len(items)-1
+	for _, v := range items[1:] {
 		size = min(size+Overhead+v.Size(), math.MaxInt32)
 		depth = max(depth, v.depth())
 	}
@@ -144,6 +161,9 @@ func (v Value) IsString() bool { return Kind(v.bits>>kindShift) == KindString &&
 
 // IsInt is a quicker test for KindInt32 or KindInt64.
 func (v Value) IsInt() bool { return v.tag()-uintptr(KindInt32) <= uintptr(KindInt64-KindInt32) }
+
+// IsInt64 is a quicker v.Kind() == KindInt64.
+func (v Value) IsInt64() bool { return v.tag() == uintptr(KindInt64) }
 
 // IsTimestamp is a quicker v.Kind() == KindTimestamp.
 func (v Value) IsTimestamp() bool { return v.tag()-firstTimestampTag < 1000 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"unsafe"
 
 	"github.com/gale/gale/internal/engine/value"
@@ -76,6 +77,19 @@ func Append(buf []byte, v value.Value) []byte {
 	}
 }
 
+// PackInt returns the n bytes that Append adds for an Int32 or an Int64: the first eight as a little-endian word, and then
+// the ninth.
+func PackInt(v value.Value) (first, last, n uint64) {
+	switch number := v.Int(); {
+	case !v.IsInt64():
+		return mpInt32 | uint64(bits.ReverseBytes32(uint32(number)))<<8, 0, 5
+	case uint64(number+32) < 160:
+		return uint64(byte(number)), 0, 1
+	default:
+		return mpInt64 | bits.ReverseBytes64(uint64(number))<<8, uint64(byte(number)), 9
+	}
+}
+
 // AppendCompactInt adds a number in the shortest form that MessagePack has for it, unless it is below -32. It is for
 // keyed state, and a [Decoder] cannot read it.
 func AppendCompactInt(buf []byte, n int64) []byte {
@@ -105,9 +119,12 @@ func AppendListHeader(buf []byte, n int) []byte {
 // AppendAll adds the values to buf, one after another.
 func AppendAll(buf []byte, values []value.Value) []byte {
 	for _, v := range values {
-		if v.IsString() {
+		switch {
+		case v.IsInt64() && v.Int() >= 128:
+			buf = be.AppendUint64(append(buf, mpInt64), uint64(v.Int()))
+		case v.IsString():
 			buf = appendString(buf, v.Text())
-		} else {
+		default:
 			buf = Append(buf, v)
 		}
 	}
@@ -207,8 +224,8 @@ func (d *Decoder) text(kind value.Kind, n int) value.Value {
 	return value.Text(kind, d.chunk[from-d.chunkAt:][:n])
 }
 
-// Values decodes len(into) values. Its loop handles short strings within the current chunk itself, since those are
-// the most common.
+// Values decodes len(into) values. Its loop handles the most common ones itself: Int64s, and short strings within the
+// current chunk.
 func (d *Decoder) Values(into []value.Value) {
 	for i := range into {
 		if at := uint(d.at - d.chunkAt); at+1 < uint(len(d.chunk)) {
@@ -222,6 +239,10 @@ func (d *Decoder) Values(into []value.Value) {
 				into[i], d.at = value.String(d.chunk[from:end]), d.chunkAt+int(end)
 				continue
 			}
+		}
+		if rest := d.data[d.at:]; len(rest) > 8 && rest[0] == mpInt64 {
+			into[i], d.at = value.Int64(int64(be.Uint64(rest[1:]))), d.at+9
+			continue
 		}
 		into[i] = d.value(0)
 	}

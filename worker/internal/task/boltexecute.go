@@ -29,7 +29,7 @@ func (b *bolt) processBatch(code topology.Bolt) (err error) {
 			b.hotKeys.sample(b.pendingInputs, batch, started)
 		}
 		if batch.Len() > 0 {
-			b.store.Prefetch(batch.Len(), func(keys []state.Key) []state.Key { return b.pendingInputs.AppendKeys(keys, batch) })
+			b.store.Prefetch(batch.Len(), func(keys *state.KeyBatch) { b.pendingInputs.CollectKeys(keys, batch) })
 		}
 		cursor.Load(batch, started)
 		b.loaded = true
@@ -103,9 +103,22 @@ func (b *bolt) execute(code topology.Bolt, timed bool) {
 }
 
 func (b *bolt) executeWithCheckpoints(code topology.Bolt) {
-	for in, ok := b.cursor.NextTimed(); ok; in, ok = b.cursor.NextTimed() {
-		b.failures.execute(code, in)
-		if b.notifier.Interrupted() {
+	cursor, notifier, f := b.cursor, b.notifier, b.failures
+	for {
+		// This is NextTimed and failureHandler.execute, in parts that are inlined.
+		in, ok := cursor.NextPlain()
+		if !ok {
+			if in, ok = cursor.Next(); !ok {
+				return
+			}
+		}
+		cursor.TakeTime()
+		if before := f.effects(); f.mayWithhold() {
+			f.execute(code, in)
+		} else if err := code.Execute(topology.Tuple(in), (*topology.Collector)(cursor)); err != nil {
+			f.executeFailed(in, err, before)
+		}
+		if notifier.Interrupted() {
 			return
 		}
 	}

@@ -135,7 +135,10 @@ func (f *failureHandler) checkpointActionFor(t flow.Tuple) flow.CheckpointAction
 // effects returns a count that rises with each emit, ack and change of state.
 func (f *failureHandler) effects() int64 { return f.out.Operations() + f.store.Edits }
 
-// execute is called for each tuple. It reports whether the tuple was executed without an error.
+// mayWithhold reports whether there are suspects or blocked keys, whose tuples must not be executed.
+func (f *failureHandler) mayWithhold() bool { return len(f.skipped)+len(f.queue.waiting) > 0 }
+
+// execute reports whether the tuple was executed without an error.
 func (f *failureHandler) execute(code topology.Bolt, in flow.Tuple) bool {
 	if len(f.skipped) > 0 && f.skipIfSuspect(in) || len(f.queue.waiting) > 0 && !f.retryingHead && f.parkIfBlocked(in) {
 		return false
@@ -143,12 +146,14 @@ func (f *failureHandler) execute(code topology.Bolt, in flow.Tuple) bool {
 	before := f.effects()
 	err := code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor))
 	if err != nil {
-		f.executeFailed(in, err, f.effects() != before || f.transactional)
+		f.executeFailed(in, err, before)
 	}
 	return err == nil
 }
 
-func (f *failureHandler) executeFailed(in flow.Tuple, why error, hadEffects bool) {
+// executeFailed takes the count of effects from before the call.
+func (f *failureHandler) executeFailed(in flow.Tuple, why error, before int64) {
+	hadEffects := f.effects() != before || f.transactional
 	switch {
 	case f.instanceCtx.Err() != nil:
 		f.cursor.Fail(nil)

@@ -65,6 +65,8 @@ type spout struct {
 	// set.
 	awaitingRoom bool
 	resumeAt     int64
+	// watermarkDueAt is the count of operations at which the calls of Next pause for a watermark.
+	watermarkDueAt int64
 }
 
 func newSpout(t *Task) *spout {
@@ -146,6 +148,7 @@ func (s *spout) runLoop(instanceCtx context.Context, instance any) (err error) {
 		if eventTime != nil {
 			eventTime.update(s.heldBack || !s.active || paused, ended)
 		}
+		s.watermarkDueAt = eventTime.dueAt()
 		if err := s.step(call, instance.(topology.Spout), phase, paused); err != nil {
 			return fmt.Errorf("in Next: %w", err)
 		}
@@ -294,13 +297,13 @@ func (s *spout) handleEvents(instance any, phase Phase) error {
 	}
 }
 
-// callNext calls Next again and again, until the task is interrupted, its turn is over, its throttle is due, or the
-// spout has nothing to emit.
+// callNext calls Next again and again, until the task is interrupted, its turn is over, its throttle or its watermark is
+// due, or the spout has nothing to emit.
 func (s *spout) callNext(ctx context.Context, code topology.Spout, out *topology.SpoutCollector) error {
 	s.inNext.Store(true)
 	defer s.inNext.Store(false)
 	notifier, outbox := s.notifier, s.out
-	first, until := outbox.Operations(), s.turn.NextCheck()
+	first, until := outbox.Operations(), min(s.turn.NextCheck(), s.watermarkDueAt)
 	if s.throttle != nil {
 		until = first
 	}
@@ -308,10 +311,10 @@ func (s *spout) callNext(ctx context.Context, code topology.Spout, out *topology
 		err := code.Next(ctx, out)
 		if err == nil && outbox.Operations() != events {
 			if outbox.Operations() >= until {
-				if s.throttle != nil || !s.turn.Check(outbox.Operations()) {
+				if s.throttle != nil || outbox.Operations() >= s.watermarkDueAt || !s.turn.Check(outbox.Operations()) {
 					break
 				}
-				until = s.turn.NextCheck()
+				until = min(s.turn.NextCheck(), s.watermarkDueAt)
 			}
 			continue
 		}

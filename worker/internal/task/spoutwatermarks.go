@@ -1,6 +1,7 @@
 package task
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -16,9 +17,9 @@ type spoutWatermarks struct {
 	emitter          *watermarkEmitter
 	delay, idleAfter time.Duration
 	events, activeAt int64
-	// last is computed once in each watermarkInterval.
-	last   watermark
-	lastAt int64
+	// last is computed again when pace says so.
+	last watermark
+	pace watermarkPace
 }
 
 // newSpoutWatermarks returns nil for a spout that has no watermarks to send.
@@ -55,7 +56,7 @@ func (sw *spoutWatermarks) stop() {
 // restart is called after a rollback that the spout has outlived. Its receivers have forgotten its watermark.
 func (sw *spoutWatermarks) restart() {
 	if sw != nil {
-		sw.lastAt = 0
+		sw.pace.at = 0
 		sw.activeAt = flow.Now()
 		sw.emitter.incomplete = true
 	}
@@ -67,11 +68,20 @@ func (sw *spoutWatermarks) update(heldBack, ended bool) {
 	if events := sw.out.Operations(); events != sw.events || heldBack {
 		sw.events, sw.activeAt = events, now
 	}
-	if sw.lastAt == 0 || now-sw.lastAt >= watermarkInterval {
-		sw.last, sw.lastAt = sw.compute(now), now
+	if sw.pace.isDue(sw.Task, now) {
+		sw.last = sw.compute(now)
+		sw.pace.restart(sw.Task, now, sw.tracker.Pending())
 		sw.watermark.Store(uint64(sw.last.at))
 	}
 	sw.emitter.offer(sw.last, ended)
+}
+
+// dueAt returns the count of operations at which the spout should leave its calls of Next for an update.
+func (sw *spoutWatermarks) dueAt() int64 {
+	if sw == nil {
+		return math.MaxInt64
+	}
+	return sw.pace.operations
 }
 
 func (sw *spoutWatermarks) compute(now int64) (w watermark) {

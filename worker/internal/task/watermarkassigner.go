@@ -22,9 +22,9 @@ type watermarkAssigner struct {
 	// inputs has the watermarks of the bolt's inputs, and inputLatest follows their tuples' own times.
 	inputs      *watermarkMerger
 	inputLatest eventtime.Progress
-	// last is computed once in each watermarkInterval.
-	last   watermark
-	lastAt int64
+	// last is computed again when pace says so.
+	last watermark
+	pace watermarkPace
 	// A tuple that fails comes again behind later ones, with a time that is not known beforehand. So with
 	// checkpoints, the watermark at each barrier waits in atBarriers until every tuple from before that barrier has
 	// been processed.
@@ -106,8 +106,9 @@ func (a *watermarkAssigner) recordBarrier(checkpoint int64) {
 
 // update returns the watermark that the bolt may send now.
 func (a *watermarkAssigner) update() watermark {
-	if now := flow.Now(); a.lastAt == 0 || now-a.lastAt >= watermarkInterval {
-		a.last, a.lastAt = a.compute(), now
+	if now := flow.Now(); a.pace.isDue(a.Task, now) {
+		a.last = a.compute()
+		a.pace.restart(a.Task, now, int64(len(a.senders)))
 	}
 	if !a.waitsForReplays() {
 		return a.last

@@ -20,7 +20,7 @@ import (
 //  1. A source computes its watermark: the latest event time that it has emitted, less its delay. A spout does that
 //     in spoutWatermarks, or asks its connector, which knows the partitions. A bolt that finds the time in its inputs
 //     reports it back to the connectors upstream if it can (reportsTimes), and otherwise uses a watermarkAssigner.
-//  2. The watermarkEmitter broadcasts it, at most once in each watermarkInterval.
+//  2. The watermarkEmitter broadcasts it, as often as its watermarkPace allows.
 //  3. A bolt's watermarkMerger keeps the highest watermark of each sending task, and takes the lowest of those.
 //  4. Between batches, the timerService advances the bolt's state to that time, which fires timers and closes
 //     windows. Only then does it offer the watermark to the bolt's own emitter, so the results go out ahead of it.
@@ -93,12 +93,31 @@ func (s *watermarkMerger) observe(b *flow.Batch) {
 }
 
 const (
-	// A watermark is sent at most once in watermarkInterval. It is repeated after watermarkRepeatInterval, for a
-	// receiver that has restarted.
+	// A new watermark is sent after watermarkInterval. It is repeated after watermarkRepeatInterval, for a receiver that has
+	// restarted.
 	watermarkInterval, watermarkRepeatInterval = int64(100 * time.Millisecond), int64(5 * time.Second)
 	// unchangedCheckInterval is how often a task computes its watermark, once that has not changed for as long.
 	unchangedCheckInterval = int64(time.Second)
+	// A busy task sends its watermark sooner: after this many emits for each of its receivers.
+	emitsPerWatermark = 8192
 )
+
+// watermarkPace says when a task is to compute or to send its next watermark. The count of emits keeps a backlog's open
+// windows and timers few. By the clock alone they would grow with the task's speed, and outgrow the processor's cache.
+type watermarkPace struct {
+	// at is 0 at first. operations is the task's count of operations at which the next watermark is due.
+	at, operations int64
+}
+
+func (p *watermarkPace) isDue(t *Task, now int64) bool {
+	return p.at == 0 || now-p.at >= watermarkInterval || t.out.Operations() >= p.operations
+}
+
+// restart begins the next interval. work is the number of items that computing a watermark has to visit.
+func (p *watermarkPace) restart(t *Task, now, work int64) {
+	const emitsPerItem = 32
+	p.at, p.operations = now, t.out.Operations()+max(emitsPerWatermark*int64(max(t.gate.Receivers(), 1)), emitsPerItem*work)
+}
 
 // watermarkEmitter sends an instance's watermarks downstream.
 type watermarkEmitter struct {
@@ -106,6 +125,7 @@ type watermarkEmitter struct {
 	sent watermark
 	// incomplete says that the last watermark must be sent again, since not every receiver has it.
 	incomplete                 bool
+	pace                       watermarkPace
 	sentAt, changedAt, alarmAt int64
 	alarm                      *time.Timer
 }
@@ -119,7 +139,7 @@ func newWatermarkEmitter(t *Task) *watermarkEmitter {
 	return &watermarkEmitter{
 		Task:      t,
 		changedAt: now,
-		sentAt:    now - watermarkInterval,
+		sentAt:    now,
 		alarm:     time.AfterFunc(0, t.notifier.Interrupt),
 	}
 }
@@ -138,13 +158,14 @@ func (e *watermarkEmitter) offer(w watermark, ended bool) {
 	if w != e.sent {
 		e.changedAt = now
 	}
-	if since := now - e.sentAt; (w != e.sent || e.incomplete) && since >= watermarkInterval || since >= watermarkRepeatInterval {
+	if (w != e.sent || e.incomplete) && e.pace.isDue(e.Task, now) || now-e.sentAt >= watermarkRepeatInterval {
 		kind := flow.Watermark
 		if w.idle {
 			kind = flow.Idle
 		}
 		e.incomplete = !e.out.Broadcast(flow.ControlEvent{Kind: kind, Arg: int64(w.at)})
 		e.sent, e.sentAt = w, now
+		e.pace.restart(e.Task, now, 0)
 	}
 	gap := watermarkInterval
 	if now-e.changedAt > unchangedCheckInterval {
