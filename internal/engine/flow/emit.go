@@ -104,6 +104,9 @@ func (o *Outbox) put(buf *outputBuffer, e BatchEntry, at instant.T, values []val
 		o.mu.Lock()
 		buf.addEntries()
 		o.mu.Unlock()
+		if o.feedsMany() {
+			clear(buf.entries[buf.count.n:])
+		}
 	}
 	if at != 0 {
 		if buf.times == nil {

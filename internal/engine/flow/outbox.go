@@ -147,6 +147,9 @@ func (o *Outbox) makeRoom(buf *outputBuffer, stream uint32, width int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	buf.openBatch(stream, width, o.usualWidth)
+	if o.feedsMany() {
+		clear(buf.values)
+	}
 	if !buf.listed {
 		buf.listed = true
 		o.open = append(o.open, buf)
@@ -156,6 +159,10 @@ func (o *Outbox) makeRoom(buf *outputBuffer, stream uint32, width int) {
 		o.armFlushTimer(minFlushDelay)
 	}
 }
+
+// feedsMany reports whether the outbox fills more batches at once than the processor's prefetcher can follow. It then clears
+// each new batch's slots. That fetches them from the last receiver's cache in one sweep, where the emits would stall on each.
+func (o *Outbox) feedsMany() bool { return len(o.buffers) >= 32 }
 
 // send delivers b, which may be nil. The caller holds mu.
 func (o *Outbox) send(buf *outputBuffer, b *Batch) {

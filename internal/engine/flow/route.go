@@ -153,9 +153,12 @@ func (g *grouper) pick(values []value.Value) *outputBuffer {
 	}
 	hash := int32(1)
 	for _, field := range g.key {
-		if v := values[field]; v.IsString() {
+		switch v := values[field]; {
+		case v.IsString():
 			hash = 31*hash + javahash.String(v.Text())
-		} else {
+		case v.IsInt64():
+			hash = 31*hash + javahash.Long(v.Int())
+		default:
 			hash = 31*hash + javahash.Value(v)
 		}
 	}

@@ -74,6 +74,9 @@ func Bytes[T string | []byte](b T) int32 {
 	return h
 }
 
+// Long is Long.hashCode.
+func Long(n int64) int32 { return fold(uint64(n)) }
+
 // Value is the hash code of the Java object that v stands for. Bytes hash by content.
 func Value(v value.Value) int32 {
 	switch v.Kind() {
@@ -84,7 +87,7 @@ func Value(v value.Value) int32 {
 	case value.KindInt32:
 		return int32(v.Int())
 	case value.KindInt64:
-		return fold(uint64(v.Int()))
+		return Long(v.Int())
 	case value.KindFloat32:
 		if math.IsNaN(v.Float()) {
 			return 0x7fc00000
