@@ -23,13 +23,23 @@ type bug struct {
 
 type edit struct{ file, original, broken string }
 
+// apply returns the file's text with the edit.
+func (e edit) apply(t *testing.T) string {
+	source, err := os.ReadFile(filepath.Join(fixture.Root(t), e.file))
+	fixture.Check(t, err)
+	if n := strings.Count(string(source), e.original); n != 1 {
+		t.Fatalf("%s has %q %d times: plant the bug in the code as it is now", e.file, e.original, n)
+	}
+	return strings.Replace(string(source), e.original, e.broken, 1)
+}
+
 var bugs = map[string]bug{
 	"timeouts_are_acked": {
 		[]edit{{"internal/engine/flow/acktracker.go", "t.end(s, s.serial(i), TimedOut)", "t.end(s, s.serial(i), Acked)"}},
 		"crash a host", history.NoNumberLost,
 	},
 	"state_is_not_restored": {
-		[]edit{{"worker/internal/task/restore.go", "r.store.Load(chunk.Table, records,", "r.store.Load(chunk.Table, records[:0],"}},
+		[]edit{{"worker/internal/task/statefiles.go", "r.store.Adopt(tables)", "r.store.Adopt(tables[:0])"}},
 		"kill a worker", history.StateIsExact,
 	},
 	"acks_do_not_wait_for_checkpoints": {
@@ -54,13 +64,7 @@ var bugs = map[string]bug{
 func (b bug) build(t *testing.T) string {
 	dir, replaced := t.TempDir(), map[string]string{}
 	for _, e := range b.edits {
-		file := filepath.Join(fixture.Root(t), e.file)
-		source, err := os.ReadFile(file)
-		fixture.Check(t, err)
-		if n := strings.Count(string(source), e.original); n != 1 {
-			t.Fatalf("%s has %q %d times: plant the bug in the code as it is now", e.file, e.original, n)
-		}
-		replaced[file] = fixture.WriteFile(t, filepath.Join(dir, e.file), strings.Replace(string(source), e.original, e.broken, 1))
+		replaced[filepath.Join(fixture.Root(t), e.file)] = fixture.WriteFile(t, filepath.Join(dir, e.file), e.apply(t))
 	}
 	overlay, err := json.Marshal(map[string]any{"Replace": replaced})
 	fixture.Check(t, err)
@@ -71,6 +75,15 @@ func (b bug) build(t *testing.T) string {
 		t.Fatalf("%s: %v\n%s", build, err, out)
 	}
 	return dir + "/gale"
+}
+
+// This is quick, so a change that outdates a bug shows before the next run of make chaos.
+func TestPlantedBugsFitTheSource(t *testing.T) {
+	for _, bug := range bugs {
+		for _, e := range bug.edits {
+			e.apply(t)
+		}
+	}
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {

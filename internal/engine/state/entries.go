@@ -125,12 +125,15 @@ func (c *cache[V]) insert(key []byte, hash, order uint64) *Entry[V] {
 		e.key[0], (*keys)[id%slabSize] = longKey, append([]byte(nil), key...)
 		c.bytes += len(key)
 	}
-	grown += c.index.add(hash, id)
-	if grown > 0 {
-		c.bytes += grown
-		heap.noteGrowth(grown)
-	}
+	c.noteGrowth(grown + c.index.add(hash, id))
 	return e
+}
+
+func (c *cache[V]) noteGrowth(bytes int) {
+	if bytes > 0 {
+		c.bytes += bytes
+		heap.noteGrowth(bytes)
+	}
 }
 
 func (c *cache[V]) addSlab() (bytes int) {

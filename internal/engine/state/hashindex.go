@@ -1,5 +1,7 @@
 package state
 
+import "math/bits"
+
 // hashIndex maps the hash of a key to the ids of the entries that may have it.
 //
 // Go's map would do, but for three costs at millions of keys. The collector scans all of its keys, which are strings.
@@ -38,19 +40,34 @@ func (x *hashIndex) first(hash uint64) slot {
 // add returns by how many bytes the index has grown.
 func (x *hashIndex) add(hash uint64, id uint32) (grown int) {
 	s := x.shardOf(hash)
-	if old := s.slots; 4*(s.len+1) > 3*len(old) {
-		s.slots = make([]slot, max(2*len(old), 4))
-		for _, entry := range old {
-			if entry != 0 {
-				s.place(entry)
-			}
-		}
-		grown = 8 * (len(s.slots) - len(old))
+	if 4*(s.len+1) > 3*len(s.slots) {
+		grown = s.resize(max(2*len(s.slots), 4))
 	}
 	s.place(slot(hash<<32 | uint64(id+1)))
 	s.len++
 	x.len++
 	return grown
+}
+
+// reserve makes room in an empty index for about n entries, and returns by how many bytes it has grown.
+func (x *hashIndex) reserve(n int) (grown int) {
+	if each := n >> shardBits; each > 0 {
+		for i := range x.shards {
+			grown += x.shards[i].resize(1 << bits.Len(uint(each*4/3)))
+		}
+	}
+	return grown
+}
+
+func (s *shard) resize(slots int) (grown int) {
+	old := s.slots
+	s.slots = make([]slot, slots)
+	for _, entry := range old {
+		if entry != 0 {
+			s.place(entry)
+		}
+	}
+	return 8 * (slots - len(old))
 }
 
 func (s *shard) place(entry slot) {

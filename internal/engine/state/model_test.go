@@ -146,7 +146,7 @@ func (s *subject) split(files TableFiles, scheme javahash.Scheme) model {
 		open := func(segment lsm.Segment) (io.ReadCloser, error) {
 			return os.Open(filepath.Join(string(s.store.Dir), segment.Name))
 		}
-		s.check(lsm.Scan(segments, open, func(r *lsm.Record) error { return part.store.Load("t", share, r.Key, r.Value, r.Due) }))
+		s.check(part.store.Load("t", share, func(each func(*lsm.Record) error) error { return lsm.Scan(segments, open, each) }))
 		if part.table.keys < files.Keys/5 {
 			s.Errorf("task %d got %d of %d keys", index, part.table.keys, files.Keys)
 		}

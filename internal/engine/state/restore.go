@@ -1,7 +1,8 @@
 package state
 
 import (
-	"github.com/gale/gale/internal/engine/instant"
+	"unsafe"
+
 	"github.com/gale/gale/internal/engine/lsm"
 )
 
@@ -37,41 +38,88 @@ func (t *Table[V]) adopt(files TableFiles) lsm.View {
 
 // loadAdopted reads as much into memory as fits. It reads on only to find the deadlines.
 func (t *Table[V]) loadAdopted(view lsm.View) error {
-	return view.Scan(func(r *lsm.Record) error {
-		if t.spilled && t.domain == NoTimers {
-			return lsm.ErrStop
-		}
-		e := t.insert(r.Key, indexHash(r.Key), r.Order)
+	// A table that will spill gets no index for all of its keys.
+	if n := t.keys + t.parts; t.index.len == 0 && t.store.MaxBytes == 0 && int64(n)*int64(unsafe.Sizeof(Entry[V]{})) < heap.room.Load() {
+		t.noteGrowth(t.index.reserve(n))
+	}
+	scan := func(each func(*lsm.Record) error) error {
+		return view.Scan(func(r *lsm.Record) error {
+			if t.spilled && t.domain == NoTimers {
+				return lsm.ErrStop
+			}
+			return each(r)
+		})
+	}
+	return t.loadInGroups(scan, func(r *lsm.Record, hash uint64) *Entry[V] {
+		e := t.insert(r.Key, hash, r.Order)
 		t.stored.set(e.id)
-		if err := t.decodeInto(e, r.Value, r.Due); err != nil {
-			return err
-		}
-		t.store.EvictIfFull()
-		return nil
+		return e
 	})
 }
 
-// Load restores one key of the named table, if it belongs to the share. It is for checkpoints whose files cannot be
-// adopted. The key counts as changed, so the next snapshot has it.
-func (s *Store) Load(name string, share Share, key, value []byte, due instant.T) error {
-	k, err := ParseKey(key)
-	if err != nil || !share.Has(k) {
-		return err
-	}
-	if err := s.table(name).load(k.order(key), key, value, due); err != nil {
-		return err
-	}
-	s.EvictIfFull()
-	return nil
+// A Scan calls each for some records, which need no order. A record is valid only until that call returns.
+type Scan func(each func(*lsm.Record) error) error
+
+// Load restores the keys of the named table that belong to the share. It is for checkpoints whose files cannot be adopted.
+// The keys count as changed, so the next snapshot has them.
+func (s *Store) Load(name string, share Share, scan Scan) error {
+	return s.table(name).load(func(each func(*lsm.Record) error) error {
+		var own lsm.Record
+		return scan(func(r *lsm.Record) error {
+			k, err := ParseKey(r.Key)
+			if err != nil || !share.Has(k) {
+				return err
+			}
+			own = *r
+			own.Order = k.order(r.Key)
+			return each(&own)
+		})
+	})
 }
 
-func (t *Table[V]) load(order uint64, key, value []byte, due instant.T) error {
-	hash := indexHash(key)
-	if e := t.find(key, hash); e != nil {
-		t.Remove(e)
+func (t *Table[V]) load(scan Scan) error {
+	return t.loadInGroups(scan, func(r *lsm.Record, hash uint64) *Entry[V] {
+		if e := t.find(r.Key, hash); e != nil {
+			t.Remove(e)
+		}
+		e := t.insert(r.Key, hash, r.Order)
+		t.revive(e)
+		t.dirty.set(e.id)
+		return e
+	})
+}
+
+// loadInGroups decodes each record into the entry that add makes for it. It touches the index for a group of records first,
+// so that the cache misses overlap. Otherwise a key would cost more to restore the larger its table is.
+func (t *Table[V]) loadInGroups(scan Scan, add func(r *lsm.Record, hash uint64) *Entry[V]) error {
+	const groupBytes = 8 << 10
+	var group lsm.Records
+	var hashes []uint64
+	endGroup := func() error {
+		for _, hash := range hashes {
+			t.store.batch.loaded += uint64(t.index.first(hash))
+		}
+		rest := hashes
+		for r := range group.All {
+			if err := t.decodeInto(add(r, rest[0]), r.Value, r.Due); err != nil {
+				return err
+			}
+			rest = rest[1:]
+		}
+		group, hashes = group[:0], hashes[:0]
+		t.store.EvictIfFull()
+		return nil
 	}
-	e := t.insert(key, hash, order)
-	t.revive(e)
-	t.dirty.set(e.id)
-	return t.decodeInto(e, value, due)
+	err := scan(func(r *lsm.Record) error {
+		group.Add(r)
+		hashes = append(hashes, indexHash(r.Key))
+		if len(group) < groupBytes {
+			return nil
+		}
+		return endGroup()
+	})
+	if err != nil {
+		return err
+	}
+	return endGroup()
 }

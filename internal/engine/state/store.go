@@ -88,7 +88,7 @@ type table interface {
 	endFlush()
 	adopt(TableFiles) lsm.View
 	loadAdopted(lsm.View) error
-	load(order uint64, key, value []byte, due instant.T) error
+	load(Scan) error
 	close()
 }
 

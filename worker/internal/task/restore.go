@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint"
 	"github.com/gale/gale/internal/engine/eventtime"
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/lsm"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/valuewire"
 	"github.com/gale/gale/topology"
@@ -119,8 +120,10 @@ func (r *restorer) loadPlain(chunk checkpoint.Chunk) error {
 	case chunk.Table == checkpoint.InFlightTable:
 		return state.EachRecord(records, r.loadInFlight)
 	}
-	return state.EachRecord(records, func(record state.Record) error {
-		return r.store.Load(chunk.Table, r.share(), record.Key, record.Value, record.Due)
+	return r.store.Load(chunk.Table, r.share(), func(each func(*lsm.Record) error) error {
+		return state.EachRecord(records, func(record state.Record) error {
+			return each(&lsm.Record{Key: record.Key, Value: record.Value, Due: record.Due})
+		})
 	})
 }
 

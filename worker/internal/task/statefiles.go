@@ -132,9 +132,7 @@ func (r *restorer) repartition(snapshot checkpoint.TaskSnapshot) error {
 	names, err := r.declaredTables(snapshot)
 	for i := 0; i < len(names) && err == nil; i++ {
 		chunks := slices.DeleteFunc(snapshot.SortedChunks(names[i]), func(c checkpoint.Chunk) bool { return !r.share().MayBeIn(c.Segment()) })
-		err = checkpoint.Scan(chunks, r.read, func(record *lsm.Record) error {
-			return r.store.Load(names[i], r.share(), record.Key, record.Value, record.Due)
-		})
+		err = r.store.Load(names[i], r.share(), func(each func(*lsm.Record) error) error { return checkpoint.Scan(chunks, r.read, each) })
 	}
 	return err
 }
