@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -104,6 +105,39 @@ func TestTheWatermarkWaitsForATupleThatIsRetried(t *testing.T) {
 	if rows := got.Emitted("count"); !slices.EqualFunc(rows, []string{" 0-50:50", " 50-100:50"}, func(row []topology.Value, want string) bool { return row[0].String() == want }) {
 		t.Errorf("%v, %v", rows, got.DeadLetters)
 	}
+}
+
+// The fake clock stands still while the tasks are busy, so only the count of emits can send a watermark.
+func TestWatermarksKeepUpWithABacklog(t *testing.T) {
+	const tuples = 100_000
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		var task *topology.Task
+		var executed, mostBehind atomic.Int64
+		top.Set("gale.checkpoint.dir", t.TempDir()).Spout("numbers", seekableUpTo(tuples)).Emits("n").Watermarks(0)
+		top.BoltFunc("relay", relay).From("numbers", topology.Shuffle()).Emits("n")
+		top.Bolt("sink", hooks{
+			open: func(opened *topology.Task) error {
+				task = opened
+				return nil
+			},
+			execute: func(in topology.Tuple, _ *topology.Collector) error {
+				behind := in.Time().Unix() - max(task.Watermark().Unix(), 0)
+				if behind < 0 {
+					t.Errorf("the watermark has passed the tuple of %v", in.Time())
+				}
+				executed.Add(1)
+				mostBehind.Store(max(mostBehind.Load(), behind))
+				return nil
+			},
+		}.bolt).From("relay", topology.Global())
+		return func(t *testing.T, _ testCluster) {
+			advanceClock(time.Second)
+			// The tuples are a second apart, and each of the two hops may lag by one watermark.
+			if executed.Load() != tuples || mostBehind.Load() > 3*8192 {
+				t.Errorf("%d tuples came, and the watermark was up to %d behind", executed.Load(), mostBehind.Load())
+			}
+		}
+	})
 }
 
 // delayingBolt keeps each tuple for some ticks, and then passes it on.

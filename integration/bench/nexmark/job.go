@@ -36,7 +36,7 @@ var Queries = []Job{
 
 // Counts have seen each of their keys by the end of the warm-up.
 var Counts = []Job{
-	{Name: "count-2m", Title: "2 million keys in memory", Events: 24e6, WarmUp: 12e6, Keys: 2e6},
+	{Name: "count-2m", Title: "2 million keys in memory", Events: 60e6, WarmUp: 12e6, Keys: 2e6},
 	{Name: "count-10m", Title: "10 million keys under a limit of 256 MiB", Events: 11.5e6, WarmUp: 10e6, Keys: 10e6, MemoryMiB: 256},
 }
 

@@ -42,7 +42,7 @@ func report(resultsPath, pagePath, chartPath string) error {
 
 func (r *results) peerTables() map[string]string {
 	return map[string]string{
-		"rates": r.rates(), "costs": r.costs("gale", true), "java-rates": r.javaRates(), "java-costs": r.costs(galeJava, false),
+		"rates": r.rates(), "costs": r.costs("gale"), "java-rates": r.javaRates(), "java-costs": r.costs(galeJava),
 		"modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "python": r.python(), "settings": r.settings(),
 	}
 }

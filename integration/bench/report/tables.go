@@ -104,7 +104,7 @@ func (r *results) rates() string {
 type cost struct {
 	title, row string
 	of         func(result.Run) float64
-	ofDaemon   bool
+	goOnly     bool
 }
 
 var costs = []cost{
@@ -113,6 +113,7 @@ var costs = []cost{
 	{"Latency p50 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P50.Median() }, false},
 	{"Latency p99 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P99.Median() }, false},
 	{"Worker under wordcount-acked, MiB", "wordcount-acked", func(r result.Run) float64 { return r.WorkerMiB.Quantile(1) }, false},
+	{"Worker under pystorm-acked, MiB", "pystorm-acked", func(r result.Run) float64 { return r.WorkerMiB.Quantile(1) }, true},
 	{"Nimbus, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusMiB }, true},
 	{"Supervisor, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorMiB }, true},
 	{"Nimbus without the pages of files, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusOwnMiB }, true},
@@ -121,10 +122,10 @@ var costs = []cost{
 	{"Submit to first tuple, s", "wordcount-acked", func(r result.Run) float64 { return r.FirstTuple }, false},
 }
 
-func (r *results) costs(system string, withDaemons bool) string {
+func (r *results) costs(system string) string {
 	t := newTable("", "gale", "Storm", "Storm ÷ gale")
 	for _, c := range costs {
-		if withDaemons || !c.ofDaemon {
+		if system != galeJava || !c.goOnly {
 			gale, storm := c.of(r.need(c.row, system)), c.of(r.need(c.row, "storm-default"))
 			t.row(c.title, number(gale), number(storm), number(storm/gale))
 		}
