@@ -50,8 +50,10 @@ var (
 		"taskmanager.memory.managed.size":        "128m",
 		// Whole filters and indexes do not stay in so small a cache, and each look-up would read them again.
 		"state.backend.rocksdb.memory.partitioned-index-filters": true,
-		"taskmanager.memory.network.min":                         "4m",
-		"taskmanager.memory.network.max":                         "4m",
+		// This was a quarter faster than Snappy, which is the default.
+		"state.backend.rocksdb.compression.per.level": "NO_COMPRESSION",
+		"taskmanager.memory.network.min":              "4m",
+		"taskmanager.memory.network.max":              "4m",
 	}
 	miniBatch = conf.Config{
 		"table.exec.mini-batch.enabled":                             true,
