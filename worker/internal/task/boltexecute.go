@@ -108,9 +108,10 @@ func (b *bolt) executeWithCheckpoints(code topology.Bolt) {
 		// This is NextTimed and failureHandler.execute, in parts that are inlined.
 		in, ok := cursor.NextPlain()
 		if !ok {
-			if in, ok = cursor.Next(); !ok {
-				return
-			}
+			in, ok = cursor.Next()
+		}
+		if !ok {
+			return
 		}
 		cursor.TakeTime()
 		if before := f.effects(); f.mayWithhold() {
