@@ -20,7 +20,8 @@ type joiner struct {
 	task   *Task
 	table  *state.Table[rows.Stored]
 	codecs [2]*rowCodec
-	views  [2]rowView
+	// views show the rows of each side, and missingViews what stands in for them in an outer join.
+	views, missingViews [2]rowView
 	// left is the left input's stream, once a tuple has come on it.
 	left, right *flow.Stream
 }
@@ -41,6 +42,10 @@ func (j *joiner) sideOf(component, stream string) (side rows.Side, named bool) {
 func (j *joiner) validate(inputs []model.Input) (p problems) {
 	p.require(j.Emit != nil, "the join needs an Emit")
 	p.require(j.Kind <= FullOuter, "the join has an unknown Kind")
+	if j.Left == j.Right {
+		p.require(false, "the join's Left and Right are both %q; to join a stream with itself, emit it on two streams, and name those", j.Left)
+		return p
+	}
 	var read [2]int
 	for _, in := range inputs {
 		side, named := j.sideOf(in.Component, in.Stream)
@@ -65,6 +70,7 @@ func (j *joiner) open(task *Task, clock Clock, due func(rows.Buffer, instant.T, 
 			found, _ := j.sideOf(component, stream)
 			return found == rows.Side(side)
 		})
+		j.missingViews[side] = rowView{names: j.codecs[side].schemas[0].fields, missing: true}
 	}
 	if due == nil {
 		j.table = newTable[rows.Stored](task, name, state.NoTimers, nil)
@@ -135,7 +141,7 @@ func (j *joiner) joinableKey(in Tuple, side rows.Side, out *Collector) (_ state.
 	} else if !j.isOuter(side) {
 		return key, false, nil
 	}
-	return key, false, j.Emit(joinedOf(key, side, j.views[side].show(in), Row{}), out)
+	return key, false, j.Emit(joinedOf(key, side, j.views[side].show(in), j.missing(side.Other())), out)
 }
 
 func joinedOf(key state.Key, side rows.Side, own, other Row) Joined {
@@ -144,6 +150,8 @@ func joinedOf(key state.Key, side rows.Side, own, other Row) Joined {
 	}
 	return Joined{Key: Key(key), Left: own, Right: other}
 }
+
+func (j *joiner) missing(side rows.Side) Row { return Row{&j.missingViews[side]} }
 
 func (j *joiner) decode(side rows.Side, row rows.Row) Row {
 	return j.codecs[side].decode(row, &j.views[side])
@@ -210,7 +218,7 @@ func (j *joiner) emitDue(joined Joined, at instant.T, out *Collector) error {
 // but not those that follow.
 func (j *joiner) Flush(*Collector) (err error) {
 	for err == nil && j.store.InputEnded && j.store.NextTimer(state.EventTime) != 0 {
-		err = j.store.FireAllTimers(state.EventTime)
+		err = j.store.FireAllTimers(0)
 	}
 	return err
 }

@@ -90,7 +90,7 @@ func (j *intervalJoin) expire(b rows.Buffer, due instant.T, out *Collector) erro
 				if row.Matched() {
 					return nil
 				}
-				return j.emitDue(joinedOf(b.Key, side, j.decode(side, row), Row{}), row.Time().Add(j.lifetime(side)-1), out)
+				return j.emitDue(joinedOf(b.Key, side, j.decode(side, row), j.missing(side.Other())), row.Time().Add(j.lifetime(side)-1), out)
 			})
 			if err != nil {
 				return err

@@ -72,7 +72,7 @@ func (j *latestJoin) replace(key state.Key, in Tuple) {
 }
 
 func (j *latestJoin) lookUp(key state.Key, in Tuple, out *Collector) error {
-	var right Row
+	right := j.missing(rows.Right)
 	if e := j.table.Find(key); e != nil {
 		_ = rows.Buffer{Table: j.table, Key: key, Entry: e}.Each(rows.Right, 0, instant.Last, false, func(row rows.Row) error {
 			right = j.decode(rows.Right, row)
@@ -90,7 +90,7 @@ func (j *latestJoin) joinPassed(b rows.Buffer, due instant.T, out *Collector) er
 	now := max(due, j.watermark())
 	versions := j.passed(b, rows.Right, now)
 	for _, left := range j.passed(b, rows.Left, now) {
-		joined := Joined{Key: Key(b.Key), Left: j.decode(rows.Left, left)}
+		joined := Joined{Key: Key(b.Key), Left: j.decode(rows.Left, left), Right: j.missing(rows.Right)}
 		if n := sort.Search(len(versions), func(i int) bool { return versions[i].Time() > left.Time() }); n > 0 {
 			joined.Right = j.decode(rows.Right, versions[n-1])
 		} else if j.Kind == Inner {

@@ -58,7 +58,7 @@ func (j *windowJoin) close(b rows.Buffer, end instant.T, out *Collector) error {
 	err := b.Each(rows.Left, start, end-1, false, func(row rows.Row) error {
 		left, hasRight := j.decode(rows.Left, row), false
 		if !matches {
-			return emit(left, Row{})
+			return emit(left, j.missing(rows.Right))
 		}
 		hasLeft = true
 		err := b.Each(rows.Right, start, end-1, false, func(row rows.Row) error {
@@ -66,12 +66,12 @@ func (j *windowJoin) close(b rows.Buffer, end instant.T, out *Collector) error {
 			return emit(left, j.decode(rows.Right, row))
 		})
 		if !hasRight && j.isOuter(rows.Left) {
-			return emit(left, Row{})
+			return emit(left, j.missing(rows.Right))
 		}
 		return err
 	})
 	if err == nil && !hasLeft && j.isOuter(rows.Right) {
-		err = b.Each(rows.Right, start, end-1, false, func(row rows.Row) error { return emit(Row{}, j.decode(rows.Right, row)) })
+		err = b.Each(rows.Right, start, end-1, false, func(row rows.Row) error { return emit(j.missing(rows.Left), j.decode(rows.Right, row)) })
 	}
 	if err != nil {
 		return err

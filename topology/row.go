@@ -14,21 +14,22 @@ import (
 // Row is a tuple as a join or a ranking has stored it. It is valid only until the function that has got it returns, but
 // its values are safe to keep.
 //
-// The zero Row is the missing side of an outer join. All of its fields are null.
+// The missing side of an outer join has the fields of its stream, and all of them are null.
 type Row struct{ view *rowView }
 
 // A rowView is what a Row shows. An operator has a few, and reuses them.
 type rowView struct {
-	names  []string
-	values rows.Fields
-	time   instant.T
+	names   []string
+	values  rows.Fields
+	time    instant.T
+	missing bool
 }
 
 // IsMissing reports whether the row is the missing side of an outer join.
-func (r Row) IsMissing() bool { return r.view == nil }
+func (r Row) IsMissing() bool { return r.view == nil || r.view.missing }
 
 func (r Row) names() []string {
-	if r.IsMissing() {
+	if r.view == nil {
 		return nil
 	}
 	return r.view.names
@@ -81,7 +82,7 @@ func (v *rowView) decode(n int) []Value {
 func (r Row) Values() []Value { return r.appendValues(make([]Value, 0, usualWidth)) }
 
 func (r Row) appendValues(to []Value) []Value {
-	if r.IsMissing() {
+	if r.view == nil {
 		return to
 	}
 	values := r.view.decode(len(r.view.names))

@@ -67,7 +67,8 @@ type Timers struct{ table *state.Table[struct{}] }
 //
 // fire is called for each timer that is due, on the task's goroutine and between the bolt's other calls. An error
 // from it crashes the task, and a timer that keeps failing becomes a dead letter. In event time, what fire emits has
-// the timer's time, and all remaining timers fire when the input has ended.
+// the timer's time, and all remaining timers fire when the input has ended. A timer that fire then sets fires too, unless
+// it lies past both the input's latest time and all other timers.
 func NewTimers(task *Task, name string, clock Clock, fire func(key Key, at time.Time, out *Collector) error) *Timers {
 	t := &Timers{}
 	t.table = newTimedTable(task, name, clock, func(e *state.Entry[struct{}], at instant.T, out *Collector) error {

@@ -3,6 +3,7 @@ package worker_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -138,6 +139,44 @@ func TestWatermarksKeepUpWithABacklog(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The input has ended before any watermark is sent.
+func TestATimerThatSetsItselfAgainRunsToTheEndOfTheInput(t *testing.T) {
+	for _, assigner := range []string{"spout", "bolt"} {
+		top := topology.New()
+		spout := top.Spout("numbers", seekableUpTo(6)).Emits("n")
+		bolt := top.BoltFunc("relay", func(in topology.Tuple, out *topology.Collector) error {
+			out.SetTime(in.Time())
+			if assigner == "bolt" || in.Value(0).Int() == 0 {
+				return relay(in, out)
+			}
+			return nil
+		}).From("numbers", topology.Shuffle()).Emits("n")
+		if assigner == "bolt" {
+			bolt.Watermarks(time.Hour)
+		} else {
+			spout.Watermarks(time.Hour)
+		}
+		var timers *topology.Timers
+		top.Bolt("repeat", hooks{
+			open: func(task *topology.Task) error {
+				timers = topology.NewTimers(task, "next", topology.EventTime, func(key topology.Key, at time.Time, out *topology.Collector) error {
+					out.Emit(topology.Int64(at.Unix()))
+					timers.Set(key, at.Add(time.Second))
+					return nil
+				})
+				return nil
+			},
+			execute: func(in topology.Tuple, _ *topology.Collector) error {
+				timers.Set(in.Key(), time.Unix(1, 0))
+				return nil
+			},
+		}.bolt).From("relay", topology.Global()).Emits("second")
+		if got := fmt.Sprint(workertest.Run(t, top).Emitted("repeat")); got != "[[1] [2] [3] [4] [5] [6]]" {
+			t.Errorf("with times from the %s, these fired: %s", assigner, got)
+		}
+	}
 }
 
 // delayingBolt keeps each tuple for some ticks, and then passes it on.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -445,6 +446,59 @@ func TestPanesAndWholeWindowsContinueEachOther(t *testing.T) {
 	seen.expect(t, "a 10-14:2", "a 12-16:1", "a 15-18:1", "a 8-12:1")
 }
 
+// emitsOnce returns a spout that emits the values, each as a tuple at the same event time, and ends.
+func emitsOnce(values ...topology.Value) func() topology.Spout {
+	return func() topology.Spout {
+		return topology.SpoutFunc(func(_ context.Context, out *topology.SpoutCollector) error {
+			out.SetTime(time.Unix(1, 0))
+			for _, v := range values {
+				out.Emit(v, topology.String("text"))
+			}
+			return topology.ErrEnd
+		})
+	}
+}
+
+func TestTheMissingSideOfAJoinIsARowOfNulls(t *testing.T) {
+	join := topology.Join{Left: "left", Right: "right", Kind: topology.LeftOuter, Emit: func(j topology.Joined, out *topology.Collector) error {
+		out.Emit(topology.List(append(j.Left.Values(), j.Right.Values()...)...))
+		return nil
+	}}
+	top := topology.New()
+	top.Spout("left", emitsOnce(topology.Int(1))).Emits("id", "text").Watermarks(0)
+	top.Spout("right", emitsOnce()).Emits("id", "text").Watermarks(0)
+	joins := map[string]func() topology.Bolt{
+		"interval": topology.IntervalJoin(0, time.Second, join), "window": topology.WindowJoin(topology.EventTime.Tumbling(time.Minute), join),
+		"latest": topology.LatestJoin(topology.EventTime, join), "arrived": topology.LatestJoin(topology.ProcessingTime, join),
+	}
+	for id, bolt := range joins {
+		top.Bolt(id, bolt).From("left", topology.Fields("id")).From("right", topology.Fields("id")).Emits("row")
+	}
+	got := workertest.Run(t, top)
+	for id := range joins {
+		if rows := fmt.Sprint(got.Emitted(id)); rows != "[[[1, text, null, null]]]" {
+			t.Errorf("%s: %s", id, rows)
+		}
+	}
+}
+
+func TestEqualValuesAreOneKey(t *testing.T) {
+	a, b, one := topology.String("a"), topology.String("b"), topology.Int(1)
+	ab, ba := topology.Map(a, one, b, b), topology.Map(b, b, a, one)
+	top := topology.New()
+	top.Spout("in", emitsOnce(ab, ba, topology.List(topology.Map(ab, ba)), topology.List(topology.Map(ba, ab)),
+		topology.Float64(math.NaN()), topology.Float64(math.Float64frombits(0xfff8<<48)))).Emits("key", "text").Watermarks(0)
+	for id, grouping := range map[string]topology.Grouping{"one": topology.Fields("key"), "two": topology.Fields("key", "text")} {
+		top.Bolt(id, counted(topology.EventTime.Tumbling(time.Minute))).From("in", grouping).Parallelism(7).Emits("text")
+	}
+	got := workertest.Run(t, top)
+	for _, id := range []string{"one", "two"} {
+		if rows := fmt.Sprint(got.Emitted(id)); strings.Count(rows, "0-60:2") != 3 {
+			t.Errorf("%s: %s", id, rows)
+		}
+	}
+}
+
 func TestInvalidOperatorsAreRefusedAtTheSubmit(t *testing.T) {
 	both := func(bolt *topology.BoltSpec) {
 		bolt.From("left", topology.Fields("id")).From("right", topology.Fields("id"))
@@ -459,6 +513,7 @@ func TestInvalidOperatorsAreRefusedAtTheSubmit(t *testing.T) {
 		"but reads 1 and 0":                {topology.RegularJoin(idJoin(0)), shuffled},
 		"both inputs by a Fields grouping": {topology.RegularJoin(idJoin(0)), shuffled},
 		"neither the join's Left":          {topology.RegularJoin(topology.Join{Left: "left", Right: "typo"}), both},
+		"emit it on two streams":           {topology.RegularJoin(topology.Join{Left: "left", Right: "left"}), shuffled},
 		"for an outer join":                {topology.RegularJoin(idJoin(topology.LeftOuter)), both},
 		"Inner or LeftOuter":               {topology.LatestJoin(topology.ProcessingTime, idJoin(topology.FullOuter)), both},
 		"tumbling or sliding":              {topology.WindowJoin(topology.EventTime.Session(1), idJoin(0)), both},

@@ -4,7 +4,8 @@ package flow
 // to another.
 type ControlEvent struct {
 	Kind ControlKind
-	// Arg is the time of a watermark, or the checkpoint of a barrier.
+	// Arg is the time of a watermark, or the checkpoint of a barrier. In EndOfStream and Stop it is the latest event time that
+	// the sender knows of, or 0.
 	Arg int64
 	// Count is how many tuples the sender has sent to this task in this attempt. At a barrier, the receiver checks
 	// by it that none was lost.

@@ -92,7 +92,9 @@ func (t Tuple) Time() instant.T { return t.record().time }
 // Key returns what the tuple was grouped by.
 func (t Tuple) Key() state.Key {
 	if rec := t.record(); len(rec.source.key) == 1 {
-		return state.FieldKey(rec.values[t.at+rec.source.key[0]])
+		if v := rec.values[t.at+rec.source.key[0]]; !v.IsCollection() {
+			return state.FieldKey(v)
+		}
 	}
 	return t.keySlow()
 }
@@ -101,7 +103,7 @@ func (t Tuple) Key() state.Key {
 // nothing.
 func (t Tuple) AppendGroupingKey(to []byte) []byte {
 	for _, field := range t.record().source.key {
-		to = valuewire.Append(to, t.Value(field))
+		to = valuewire.Append(to, valuewire.Canonical(t.Value(field)))
 	}
 	return to
 }
@@ -112,8 +114,10 @@ func (t Tuple) keySlow() state.Key {
 		panic(Misuse{fmt.Errorf("the tuples of %v have no key, since a partial key grouping gives each to two tasks; use a fields grouping", s.stream)})
 	case s.key == nil:
 		return state.TaskKey(t.rec.inputs.index)
+	case len(s.key) == 1:
+		return state.FieldKey(valuewire.Canonical(t.Value(s.key[0])))
 	default:
-		return state.FieldsKey(value.Select(nil, t.Values(), s.key))
+		return state.FieldsKey(valuewire.Canonical(value.Select(nil, t.Values(), s.key)))
 	}
 }
 

@@ -1,9 +1,13 @@
 package state
 
 import (
+	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/gale/gale/internal/engine/lsm"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/engine/valuewire"
 )
 
 // Adopt restores tables from files that lie in the store's directory, and have only this task's keys. Later snapshots
@@ -63,12 +67,15 @@ type Scan func(each func(*lsm.Record) error) error
 // Load restores the keys of the named table that belong to the share. It is for checkpoints whose files cannot be adopted.
 // The keys count as changed, so the next snapshot has them.
 func (s *Store) Load(name string, share Share, scan Scan) error {
-	return s.table(name).load(func(each func(*lsm.Record) error) error {
+	t := s.table(name)
+	return t.load(func(each func(*lsm.Record) error) error {
 		var own lsm.Record
 		return scan(func(r *lsm.Record) error {
 			k, err := ParseKey(r.Key)
 			if err != nil || !share.Has(k) {
 				return err
+			} else if hasMapOrNaN(k.value) {
+				return t.loadCanonical(k, r)
 			}
 			own = *r
 			own.Order = k.order(r.Key)
@@ -87,6 +94,28 @@ func (t *Table[V]) load(scan Scan) error {
 		t.dirty.set(e.id)
 		return e
 	})
+}
+
+func hasMapOrNaN(v value.Value) bool {
+	switch v.Kind() {
+	case value.KindFloat32, value.KindFloat64:
+		return math.IsNaN(v.Float())
+	case value.KindList:
+		return slices.ContainsFunc(v.Items(), hasMapOrNaN)
+	default:
+		return v.Kind() == value.KindMap
+	}
+}
+
+// loadCanonical restores a key in the form that tuples now give it. Format 1 may have one key in several forms, since it kept
+// the order of a map and the bits of a NaN. The further ones become parts of the key, so their timers and windows still fire.
+func (t *Table[V]) loadCanonical(k Key, r *lsm.Record) error {
+	k.value = valuewire.Canonical(k.value)
+	for t.Find(k) != nil {
+		k.part++
+	}
+	defer t.store.EvictIfFull()
+	return t.decodeInto(t.Edit(k), r.Value, r.Due)
 }
 
 // loadInGroups decodes each record into the entry that add makes for it. It touches the index for a group of records first,

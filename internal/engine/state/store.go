@@ -89,6 +89,7 @@ type table interface {
 	adopt(TableFiles) lsm.View
 	loadAdopted(lsm.View) error
 	load(Scan) error
+	loadCanonical(Key, *lsm.Record) error
 	close()
 }
 
@@ -154,9 +155,18 @@ func (s *Store) Advance(domain TimeDomain, now instant.T) error {
 	return s.expire(domain, s.Times[domain])
 }
 
-// FireAllTimers fires all timers of a domain, as at the end of the input, and leaves its time as it is. A timer
-// that a callback sets past all earlier deadlines does not fire, so that a repeating timer cannot run for ever.
-func (s *Store) FireAllTimers(domain TimeDomain) error { return s.expire(domain, s.latest[domain]) }
+// FireAllTimers fires all event-time timers, at the end of an input whose latest time is reached. It leaves the watermark
+// as it is.
+//
+// Timers first fire up to reached, with those that their callbacks set, so the result does not depend on how far the
+// watermark had come. Then the others fire. One that these set past all earlier deadlines does not, so that a repeating
+// timer cannot run for ever.
+func (s *Store) FireAllTimers(reached instant.T) error {
+	if err := s.expire(EventTime, reached); err != nil {
+		return err
+	}
+	return s.expire(EventTime, s.latest[EventTime])
+}
 
 func (s *Store) expire(domain TimeDomain, now instant.T) error {
 	for _, t := range s.declarations {

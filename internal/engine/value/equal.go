@@ -1,7 +1,6 @@
 package value
 
 import (
-	"math"
 	"slices"
 )
 
@@ -13,8 +12,6 @@ func Equal(a, b Value) bool {
 		return false
 	}
 	switch kind {
-	case KindFloat32, KindFloat64:
-		return a.bits == b.bits || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 	case KindTimestamp:
 		return a.bits == b.bits && a.ptr == b.ptr
 	case KindBigInt, KindDecimal, KindString, KindBytes:

@@ -74,10 +74,18 @@ func Int32(n int32) Value { return scalar(KindInt32, uint64(n)) }
 func Int64(n int64) Value { return scalar(KindInt64, uint64(n)) }
 
 // Float32 returns Java's Float.
-func Float32(f float32) Value { return scalar(KindFloat32, math.Float64bits(float64(f))) }
+func Float32(f float32) Value { return scalar(KindFloat32, floatBits(float64(f))) }
 
 // Float64 returns Java's Double.
-func Float64(f float64) Value { return scalar(KindFloat64, math.Float64bits(f)) }
+func Float64(f float64) Value { return scalar(KindFloat64, floatBits(f)) }
+
+// floatBits gives every NaN the bits of Java's, so that equal values are equal keys.
+func floatBits(f float64) uint64 {
+	if math.IsNaN(f) {
+		return 0x7ff8 << 48
+	}
+	return math.Float64bits(f)
+}
 
 // Timestamp returns a point in time. The result is undefined if t is over 290,000 years away.
 func Timestamp(t time.Time) Value {
@@ -164,6 +172,9 @@ func (v Value) IsInt() bool { return v.tag()-uintptr(KindInt32) <= uintptr(KindI
 
 // IsInt64 is a quicker v.Kind() == KindInt64.
 func (v Value) IsInt64() bool { return v.tag() == uintptr(KindInt64) }
+
+// IsCollection reports whether v is a list or a map.
+func (v Value) IsCollection() bool { return !v.isScalar() && Kind(v.bits>>kindShift).isCollection() }
 
 // IsTimestamp is a quicker v.Kind() == KindTimestamp.
 func (v Value) IsTimestamp() bool { return v.tag()-firstTimestampTag < 1000 }

@@ -181,9 +181,9 @@ func (b *bolt) idle(instance any) error {
 		sendersDone = false
 	}
 	if sendersDone && ended {
-		b.sendEnd(flow.EndOfStream, b.async.WatchEmits())
+		b.sendEnd(flow.EndOfStream, b.async.WatchEmits(), b.timers.reached())
 	} else if sendersDone {
-		b.sendEnd(flow.Stop, b.async.WatchEmits())
+		b.sendEnd(flow.Stop, b.async.WatchEmits(), b.timers.reached())
 	}
 	b.timers.setAlarm()
 	b.park(sendersDone)

@@ -3,7 +3,6 @@ package task
 import (
 	"fmt"
 
-	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/topology"
 )
 
@@ -17,7 +16,7 @@ func (b *bolt) flushAtEnd(instance any) error {
 	if !b.needsFinalFlush {
 		return nil
 	}
-	if err := b.store.FireAllTimers(state.EventTime); err != nil {
+	if err := b.store.FireAllTimers(b.ends.reached); err != nil {
 		return fmt.Errorf("in a timer or a window: %w", err)
 	}
 	b.needsFlush, b.store.InputEnded = true, true

@@ -1,6 +1,9 @@
 package task
 
-import "github.com/gale/gale/internal/engine/flow"
+import (
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+)
 
 // senderEnds records which of a bolt's senders have ended their streams, and which have only stopped.
 type senderEnds struct {
@@ -10,6 +13,8 @@ type senderEnds struct {
 	// open counts the other senders, and openLocal those of them in this worker. stopped counts the senders with a
 	// Stop.
 	open, openLocal, stopped int
+	// reached is the latest event time that a sender has named at its end.
+	reached instant.T
 }
 
 func newSenderEnds(net *flow.Network, bolt *flow.Component) *senderEnds {
@@ -33,7 +38,7 @@ func (e *senderEnds) count(sender, delta int) {
 func (e *senderEnds) observe(b *flow.Batch) {
 	if kind := b.Control.Kind; kind == flow.EndOfStream || kind == flow.Stop {
 		e.reopen(b.From)
-		e.kinds[b.From] = kind
+		e.kinds[b.From], e.reached = kind, max(e.reached, instant.T(b.Control.Arg))
 		e.count(b.From, -1)
 		if kind == flow.Stop {
 			e.stopped++

@@ -160,7 +160,7 @@ func (s *spout) sendEndOfInput(phase Phase) bool {
 	ended := s.ended || phase > Running && s.checkpointed && s.env.StopEndsInput
 	if !s.checkpointed {
 		if ended {
-			s.sendEnd(flow.EndOfStream, 0)
+			s.sendEnd(flow.EndOfStream, 0, 0)
 		}
 		return ended
 	}
@@ -172,7 +172,7 @@ func (s *spout) sendEndOfInput(phase Phase) bool {
 	if !ended || status.Active > 0 || s.dispatcher.isDelivering() || s.updatePaused() {
 		return false
 	}
-	s.sendEnd(flow.EndOfStream, 0)
+	s.sendEnd(flow.EndOfStream, 0, 0)
 	s.failuresAtEnd.Store(status.Failures)
 	return true
 }
@@ -201,7 +201,7 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 	switch {
 	case s.ended || phase > Running:
 		if !s.ended && !s.checkpointed {
-			s.sendEnd(flow.Stop, 0)
+			s.sendEnd(flow.Stop, 0, 0)
 		}
 		s.turn.Leave()
 		s.tracker.ReleaseRing()

@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -149,11 +150,11 @@ func (t *Task) Quiescent() (idleCount int64, quiescent bool) {
 }
 
 // sendEnd broadcasts EndOfStream or Stop. It repeats the event only if the task has emitted or acked since the last
-// one, as after a replay or a tick.
-func (t *Task) sendEnd(kind flow.ControlKind, asyncEmits int64) {
+// one, as after a replay or a tick. reached is the latest event time that the task knows of, besides those of its emits.
+func (t *Task) sendEnd(kind flow.ControlKind, asyncEmits int64, reached instant.T) {
 	if events := t.out.Operations() + asyncEmits; events != t.operationsAtEnd || kind != t.endKind {
 		t.operationsAtEnd, t.endKind = events, kind
-		t.out.Broadcast(flow.ControlEvent{Kind: kind})
+		t.out.Broadcast(flow.ControlEvent{Kind: kind, Arg: int64(max(reached, t.out.MaxEventTime()))})
 	}
 }
 

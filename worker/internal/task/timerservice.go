@@ -83,6 +83,18 @@ func (s *timerService) advance() error {
 	return nil
 }
 
+// reached returns the latest event time of the bolt's sources, once they have ended, or else of the times that it has assigned.
+func (s *timerService) reached() instant.T {
+	reached := s.ends.reached
+	if s.assigner != nil {
+		reached = 0
+		for _, sender := range s.assigner.senders {
+			reached = max(reached, sender.MaxTime())
+		}
+	}
+	return reached
+}
+
 // setAlarm makes the task wake for its next processing-time timer. It is called before the task parks.
 func (s *timerService) setAlarm() {
 	if !s.usesProcessingTime {

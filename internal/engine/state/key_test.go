@@ -1,11 +1,13 @@
 package state
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
+	"github.com/gale/gale/internal/engine/lsm"
 	"github.com/gale/gale/internal/engine/value"
 )
 
@@ -58,5 +60,33 @@ func TestKeysOfAllFormsStayApart(t *testing.T) {
 			want[i] += i + 1
 			table.Edit(keys[i]).Value += i + 1
 		}
+	}
+}
+
+func TestAKeyThatWasStoredInSeveralFormsLosesNone(t *testing.T) {
+	a, b := value.String("a"), value.String("b")
+	mapKey := func(items ...value.Value) Key {
+		return FieldKey(value.Collection(value.KindMap, len(items), func(i int) value.Value { return items[i] }))
+	}
+	sorted, nan := mapKey(a, a, b, b), FieldKey(value.Float64(math.NaN()))
+	otherNaN := append(nan.append(nil)[:9], 1)
+	var store Store
+	defer store.Close()
+	table, err := NewTable[int](&store, "t", NoTimers, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = store.Load("t", Share{Tasks: 1, Scheme: ByRange}, func(each func(*lsm.Record) error) (err error) {
+		for i, key := range [][]byte{mapKey(b, b, a, a).append(nil), sorted.append(nil), otherNaN} {
+			err = errors.Join(err, each(&lsm.Record{Key: key, Value: []byte{1 << i}}))
+		}
+		return err
+	})
+	sum := 0
+	for _, n := range table.All {
+		sum += n
+	}
+	if err != nil || sum != 7 || table.Edit(sorted).Value != 1 || table.Edit(nan).Value != 4 {
+		t.Errorf("the values add up to %d, and the keys have %d and %d: %v", sum, table.Edit(sorted).Value, table.Edit(nan).Value, err)
 	}
 }
