@@ -29,7 +29,8 @@ import (
 //  1. The spout calls Watch, which ends its last turn. It is charged the size of its last burst once its turn comes.
 //  2. It emits. If it is not held back within emitLapse, it is slow or idle, and the charge lapses.
 //  3. It is held back, and EndBurst charges what it has really emitted.
-//  4. The bolts catch up, and the spout is back at step 1. If that takes over drainTime, the charge lapses.
+//  4. The bolts catch up, and the spout is back at step 1. If that takes over drainTime, the charge lapses. Among
+//     manySpouts it stays charged for its open trees, since one receiver's credit is enough to bring it back.
 //
 // Waiting helps only while the bolts are short of processor time. So all charges also lapse whenever no goroutine is
 // waiting to run, as when the bolts keep their tuples, wait for I/O, or are in other workers.
@@ -113,8 +114,8 @@ func (t *Turn) Check(operations int64) bool {
 }
 
 // Watch reports whether the spout must wait for its turn. If so, it is woken when that comes. operations is
-// [Outbox.Operations].
-func (t *Turn) Watch(operations int64) bool {
+// [Outbox.Operations], and pending the number of the spout's open trees.
+func (t *Turn) Watch(operations, pending int64) bool {
 	if t.emitting && (operations < t.NextCheck() || t.Check(operations)) {
 		return false
 	}
@@ -126,9 +127,14 @@ func (t *Turn) Watch(operations int64) bool {
 		t.emitting, t.burst = false, min(max(t.checkedAt-t.begunAt, t.burst/2, leastBurst), budgetPerProcessor)
 	}
 	if !t.asked {
-		q.setCharge(t, 0, 0)
 		t.asked, t.waiting = true, true
 		q.waiting = append(q.waiting, t)
+	}
+	if t.waiting {
+		if !t.AmongMany() {
+			pending = 0
+		}
+		q.setCharge(t, min(t.charge, pending), t.lapsesAt)
 		q.admit(now, t)
 	}
 	if t.waiting {

@@ -14,7 +14,7 @@ func queuedTurns(t *testing.T, spouts int, processorsBusy bool) []*Turn {
 	for i := range spouts {
 		turn := net.NewTurn(NewNotifier())
 		t.Cleanup(turn.Leave)
-		if waits := turn.Watch(0); waits != (i >= 2) {
+		if waits := turn.Watch(0, 0); waits != (i >= 2) {
 			t.Fatalf("spout %d waits: %t", i, waits)
 		}
 		turns = append(turns, turn)
@@ -27,14 +27,14 @@ func TestTurnsComeInOrderWithinTheBudget(t *testing.T) {
 		turns := queuedTurns(t, 5, true)
 		turns[0].EndBurst(2 * firstBurst)
 		turns[1].Leave()
-		if !turns[2].Watch(0) {
+		if !turns[2].Watch(0, 0) {
 			t.Fatal("a turn was given though one burst has taken the whole budget")
 		}
 		turns[3].Leave()
-		if !turns[0].Watch(2 * firstBurst) {
+		if !turns[0].Watch(2*firstBurst, 0) {
 			t.Fatal("a spout has overtaken those that were waiting")
 		}
-		if turns[2].Watch(0) || turns[4].Watch(0) {
+		if turns[2].Watch(0, 0) || turns[4].Watch(0, 0) {
 			t.Fatal("the budget is free, but a spout still waits")
 		}
 	})
@@ -57,7 +57,7 @@ func TestChargesLapse(t *testing.T) {
 				turns[1].EndBurst(firstBurst)
 			}
 			turns[2].notifier.Wait()
-			if waited := time.Since(start); turns[2].Watch(0) || waited != c.want {
+			if waited := time.Since(start); turns[2].Watch(0, 0) || waited != c.want {
 				t.Errorf("%s: woken after %v, want a turn after %v", name, waited, c.want)
 			}
 		})
@@ -68,13 +68,26 @@ func TestOneOfManySpoutsAsksAgainAfterItsTurnHasLapsed(t *testing.T) {
 	for spouts, want := range map[int]bool{manySpouts - 1: false, manySpouts: true} {
 		synctest.Test(t, func(t *testing.T) {
 			turns := queuedTurns(t, spouts, true)
-			if turns[0].Watch(checkStride) {
+			if turns[0].Watch(checkStride, 0) {
 				t.Fatal("a spout waits within its turn")
 			}
 			turns[2].notifier.Wait()
-			if turns[0].Watch(2*checkStride-1) || turns[0].Watch(2*checkStride) != want {
+			if turns[0].Watch(2*checkStride-1, 0) || turns[0].Watch(2*checkStride, 0) != want {
 				t.Errorf("among %d spouts, waiting after %d more emits should be %t, and not sooner", spouts, checkStride, want)
 			}
 		})
 	}
+}
+
+func TestOneOfManySpoutsStaysChargedForItsOpenTrees(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns := queuedTurns(t, manySpouts, true)
+		turns[0].EndBurst(firstBurst)
+		if !turns[0].Watch(firstBurst, firstBurst) || !turns[2].Watch(0, 0) {
+			t.Fatal("a turn was given while the trees of two bursts were open")
+		}
+		if !turns[0].Watch(firstBurst, 0) || turns[2].Watch(0, 0) {
+			t.Fatal("the trees of a burst have ended, but the next spout has not got its turn")
+		}
+	})
 }

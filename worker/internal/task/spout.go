@@ -222,7 +222,7 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 		s.holdBack(&s.times.blocked)
 	case s.waitForThrottle():
 		s.heldBack = true
-	case s.turn.Watch(s.out.Operations()):
+	case s.turn.Watch(s.out.Operations(), s.tracker.Pending()):
 		s.tracker.ReleaseRing()
 		s.holdBack(&s.times.blocked)
 	default:
