@@ -28,7 +28,7 @@ func Of(t time.Time) T {
 	case seconds >= bound:
 		return Last
 	case seconds > -bound:
-		return T(seconds*1e9+int64(t.Nanosecond())) ^ Epoch
+		return T(t.UnixNano()) ^ Epoch
 	case t.IsZero():
 		return 0
 	}

@@ -5,9 +5,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
-	"unsafe"
 
-	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/engine/valuewire"
 )
 
@@ -41,8 +39,8 @@ func (k Key) pack() packedKey {
 	case v.IsInt():
 		encoded, last, n := valuewire.PackInt(v)
 		return packedKey{(n + 1) | uint64(k.form)<<8 | encoded<<16, encoded>>48 | last<<16}
-	case k.form == formField && v.Kind() == value.KindString && v.Text() != "" && isBare(v.Text()[0]):
-		return packStored(unsafe.Slice(unsafe.StringData(v.Text()), len(v.Text())))
+	case k.form == formField && v.IsString() && v.Text() != "" && isBare(v.Text()[0]):
+		return packStored(v.View())
 	}
 	return packedKey{}
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// HasMap reports whether v is a map, or a list with a map at any depth.
-func HasMap(v value.Value) bool {
-	return v.Kind() == value.KindMap || v.Kind() == value.KindList && slices.ContainsFunc(v.Items(), HasMap)
+// hasMap reports whether v is a map, or a list with a map at any depth.
+func hasMap(v value.Value) bool {
+	return v.Kind() == value.KindMap || v.Kind() == value.KindList && slices.ContainsFunc(v.Items(), hasMap)
 }
 
 // Canonical returns v with the entries of each map in the order of their encoded keys. Equal values then have the same
 // encoding, which a key of state needs.
 func Canonical(v value.Value) value.Value {
-	if !HasMap(v) {
+	if !hasMap(v) {
 		return v
 	}
 	items := make([]value.Value, len(v.Items()))

@@ -226,7 +226,7 @@ func (a *barrierAligner) passBarrier() (err error) {
 	a.out.Flush()
 	a.async.Exclusively(func() {
 		if a.inputEnded() && !a.needsFinalFlush && !a.pendingInputs.WatchPending(a.notifier) {
-			a.sendEnd(flow.EndOfStream, a.async.WatchEmits(), a.timers.reached())
+			a.passEnd(flow.EndOfStream)
 		}
 		var acks []flow.BatchEntry
 		a.inFlight, acks = a.pendingInputs.Checkpoint(a.failures.checkpointActionFor, a.holdsSpoutWatermarks())

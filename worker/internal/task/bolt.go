@@ -181,14 +181,19 @@ func (b *bolt) idle(instance any) error {
 		sendersDone = false
 	}
 	if sendersDone && ended {
-		b.sendEnd(flow.EndOfStream, b.async.WatchEmits(), b.timers.reached())
+		b.passEnd(flow.EndOfStream)
 	} else if sendersDone {
-		b.sendEnd(flow.Stop, b.async.WatchEmits(), b.timers.reached())
+		b.passEnd(flow.Stop)
 	}
 	b.timers.setAlarm()
 	b.park(sendersDone)
 	b.wasIdle = true
 	return nil
+}
+
+// passEnd sends EndOfStream or Stop on.
+func (b *bolt) passEnd(kind flow.ControlKind) {
+	b.sendEnd(kind, b.async.WatchEmits(), b.timers.reached())
 }
 
 func (b *bolt) startTicks() (stop func()) {
